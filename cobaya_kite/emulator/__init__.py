@@ -1,0 +1,1 @@
+"""A trained model in NumPy: domain, background, decoder and encoder."""

@@ -1,0 +1,1 @@
+"""From data to a checked posterior: encoding, proposing, sampling and verifying."""

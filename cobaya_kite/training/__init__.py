@@ -1,0 +1,1 @@
+"""Recipe, CAMB runs, auto-encoder fit, accuracy, model folder."""
