@@ -1,0 +1,46 @@
+"""The likelihood with its binning and whitening folded into an emulator's basis."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cobaya_kite.planck_lite.likelihood import PlanckLite
+
+
+class Folded:
+    """ln L = -|g - A^2 y|^2 / (2 A^4), for whitened theory g and whitened data y.
+
+    `projector` is the theory's method of that name.
+    """
+
+    def __init__(self, planck: PlanckLite, projector: Callable[..., Any]) -> None:
+        self._theory = projector(planck.windows(planck.whitening))
+        self._data = planck.whitening @ planck.band_powers
+
+    def current(self, A_planck: float) -> float:
+        """ln L at the theory's current state."""
+        gain = A_planck * A_planck
+        residual = self._data * gain
+        residual -= self._theory()
+        return -0.5 * float(residual.dot(residual)) / (gain * gain)
+
+    @cached_property
+    def _reduced(self) -> np.ndarray:
+        """R with |v R| = |g - A^2 y| for v = (coefficients, 1, A^2 - 1): k + 2 columns, not m.
+
+        The large terms cancel here, in double precision, and not in each row's single precision.
+        """
+        rows = np.vstack([self._theory.matrix, self._theory.mean - self._data, -self._data])
+        return np.asarray(np.linalg.qr(rows.T, mode="r"), np.float32).T
+
+    def batch(self, batch: Any, A_planck: ArrayLike) -> np.ndarray:
+        """ln L, shape (n,), at the points of a sampler's batch."""
+        coefficients = self._theory.coefficients(batch)
+        gain = np.square(A_planck, dtype=float)
+        rows = np.empty((len(coefficients), len(self._reduced)), np.float32)
+        rows[:, :-2], rows[:, -2], rows[:, -1] = coefficients, 1, gain - 1
+        residual = rows @ self._reduced
+        return np.einsum("ij,ij->i", residual, residual).astype(float) * (-0.5 / gain**2)
