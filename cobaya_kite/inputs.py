@@ -5,7 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
+from yaml.error import MarkedYAMLError
+from yaml.loader import SafeLoader
+from yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from yaml.reader import ReaderError
 
 from cobaya_kite.errors import KiteError
 
@@ -46,15 +49,15 @@ def checked_yaml(path: str | Path) -> bytes:
     if len(content) > MAX_BYTES:
         raise KiteError(f"{path} is over the limit of {MAX_BYTES:,} bytes; is it a YAML input?")
     root = _compose(content, path)
-    if not isinstance(root, yaml.MappingNode):
+    if not isinstance(root, MappingNode):
         raise KiteError(f"{path} holds no 'name: value' lines; give a YAML input file")
-    waiting: list[yaml.Node] = [root]
+    waiting: list[Node] = [root]
     for _ in range(MAX_VALUES):
         node = waiting.pop()
         _check_node(node, path)
-        if isinstance(node, yaml.MappingNode):
+        if isinstance(node, MappingNode):
             waiting += [part for pair in node.value for part in pair]
-        elif isinstance(node, yaml.SequenceNode):
+        elif isinstance(node, SequenceNode):
             waiting += node.value
         if not waiting:
             return content
@@ -66,28 +69,28 @@ def checked_yaml(path: str | Path) -> bytes:
     )
 
 
-def _compose(content: bytes, path: str | Path) -> yaml.Node | None:
+def _compose(content: bytes, path: str | Path) -> Node | None:
     try:
-        return yaml.compose(content, yaml.SafeLoader)
-    except yaml.reader.ReaderError as error:
+        return SafeLoader(content).get_single_node()
+    except ReaderError as error:
         raise KiteError(
             f"{path} is not UTF-8 text (at byte {error.position}); save it as UTF-8"
         ) from None
-    except yaml.MarkedYAMLError as error:
+    except MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise KiteError(
             f"{path}, line {line}: {error.problem}; "
-            "YAML needs 'name: value' lines, indented with spaces and not with tabs"
+            "YAML needs 'name: value' lines, plain quotation marks, and spaces, not tabs, to indent"
         ) from None
     except RecursionError:
         raise KiteError(f"{path} is nested too deeply; is it a YAML input?") from None
 
 
-def _check_node(node: yaml.Node, path: str | Path) -> None:
+def _check_node(node: Node, path: str | Path) -> None:
     where = f"{path}, line {node.start_mark.line + 1}"
     if node.tag.startswith(("tag:yaml.org,2002:python/object", "tag:yaml.org,2002:python/module")):
         raise KiteError(f"{where}: a !!python tag would run code on reading; write a plain value")
-    if isinstance(node, yaml.ScalarNode) and node.style is None:
+    if isinstance(node, ScalarNode) and node.style is None:
         for pattern, remedy in _TYPING_SLIPS.items():
             if re.fullmatch(pattern, node.value):
                 raise KiteError(f"{where}: cannot read {node.value!r}; {remedy}")
