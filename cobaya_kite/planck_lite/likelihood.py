@@ -26,7 +26,7 @@ class PlanckLite:
     below multipole 30 of Prince and Dunkley (2019).
 
     For the m kept bins, `band_powers` (C_l in muK^2), `spectrum`, `first` and `last` (multipoles)
-    have shape (m,), and `covariance` has shape (m, m).
+    have shape (m,), and `covariance` has shape (m, m). `weights[l]` multiplies D_l within its bin.
     """
 
     def __init__(
@@ -64,7 +64,7 @@ class PlanckLite:
         self.first, self.last = data["first"][keep], data["last"][keep]
         self.names = tuple(name for name in names if name in self.spectrum)
         ell = np.arange(LMAX + 1)
-        self._weights = data["weights"] * 2 * np.pi / np.maximum(ell * (ell + 1), 1)
+        self.weights = data["weights"] * 2 * np.pi / np.maximum(ell * (ell + 1), 1)
         self._edges = {
             name: np.r_[self.first[self.spectrum == name], self.last[self.spectrum == name][-1] + 1]
             for name in self.names
@@ -81,7 +81,7 @@ class PlanckLite:
         for name, edges in self._edges.items():
             columns = np.repeat(mixing[:, self.spectrum == name], np.diff(edges), axis=1)
             windows[name] = np.zeros((len(mixing), edges[-1]))
-            windows[name][:, edges[0] :] = columns * self._weights[edges[0] : edges[-1]]
+            windows[name][:, edges[0] :] = columns * self.weights[edges[0] : edges[-1]]
         return windows
 
     def bin(self, dl: Mapping[str, ArrayLike], ell_start: int = 0) -> np.ndarray:
@@ -96,7 +96,7 @@ class PlanckLite:
                     f"but got {values.shape[-1]} values from multipole {ell_start}; "
                     "give a longer spectrum, or cut with lmin and lmax"
                 )
-            weighted = values[..., start:stop] * self._weights[edges[0] : edges[-1]]
+            weighted = values[..., start:stop] * self.weights[edges[0] : edges[-1]]
             parts.append(np.add.reduceat(weighted, edges[:-1] - edges[0], axis=-1))
         return np.concatenate(parts, axis=-1)
 
