@@ -1,0 +1,159 @@
+"""A Cobaya model's posterior at many points a call."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from cobaya.likelihood import AbsorbUnusedParamsLikelihood
+from cobaya.model import Model
+
+from cobaya_kite.errors import KiteError
+
+Columns = dict[str, Any]
+
+
+class Posterior:
+    """Evaluates whole batches where every component can, and `Model.logposterior` elsewhere.
+
+    A row holds ln p, the sampled and the derived parameters, each ln prior and each ln L.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.names = list(model.parameterization.sampled_params())
+        if not self.names:
+            raise KiteError("the input samples no parameter; give at least one a prior")
+        self.bounds = model.prior.bounds()
+        self.widths = np.array([_width(pdf) for pdf in model.prior.pdf])
+        self.derived = list(model.parameterization.derived_params())
+        self.columns = ["logpost", *self.names, *self.derived, *model.prior, *model.likelihood]
+        kites = [t for t in model.theory.values() if hasattr(t, "batch")]
+        # A Kite that takes a parameter from another theory needs Cobaya to run that one first.
+        self.kite = next((kite for kite in kites if not kite.input_params_extra), None)
+        self.unbatched = [name for name, t in model.theory.items() if t is not self.kite] + [
+            name for name, like in model.likelihood.items() if not self._can_batch(like)
+        ]
+
+    def _can_batch(self, likelihood: Any) -> bool:
+        if isinstance(likelihood, AbsorbUnusedParamsLikelihood):
+            return likelihood.get_name() == "one" and not getattr(likelihood, "noise", None)
+        outputs = [name for name in likelihood.output_params if not name.startswith("chi2__")]
+        return hasattr(likelihood, "logp_batch") and not outputs
+
+    def evaluate(self, points: np.ndarray, spare: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Rows (n, m) for points (n, d), and the mask (n,) of those outside Kite's domain.
+
+        Those cost a CAMB run each, so where `spare` (n,) is set they get ln p = -inf instead.
+        """
+        rows = np.full((len(points), len(self.columns)), -np.inf)
+        rows[:, 1 : 1 + len(self.names)] = points
+        costly = np.zeros(len(points), dtype=bool)
+        singly = np.all((points >= self.bounds[:, 0]) & (points <= self.bounds[:, 1]), axis=1)
+        if singly.any() and (self.kite is not None or not self.unbatched):
+            allowed = np.flatnonzero(singly)
+            inputs = self.inputs(points[allowed])
+            priors = self._log_priors(points[allowed], inputs)
+            possible = np.isfinite(priors).all(axis=0)
+            singly[allowed], allowed = possible, allowed[possible]
+            inputs = {name: column[possible] for name, column in inputs.items()}
+            if len(allowed):
+                batch = None
+                if self.kite is not None:
+                    batch = self.kite.batch(_pick(inputs, self.kite.input_params))
+                    costly[allowed] = ~batch.inside
+                if not self.unbatched:
+                    rows[allowed] = self._batched_rows(batch, inputs, priors[:, possible])
+                    rows[costly, 0], singly = -np.inf, costly
+        for i in np.flatnonzero(singly & ~(costly & spare)):
+            result = self.model.logposterior(points[i], _no_check=True)
+            if result.logpost > -np.inf:
+                rows[i] = [
+                    result.logpost, *points[i], *result.derived, *result.logpriors, *result.loglikes
+                ]  # fmt: skip
+        # As in Cobaya's own samplers, a likelihood that is not a number counts as zero.
+        rows[np.isnan(rows[:, 0]), 0] = -np.inf
+        if np.isposinf(rows[:, 0]).any():
+            point = dict(zip(self.names, points[rows[:, 0].argmax()].tolist(), strict=True))
+            raise KiteError(f"the posterior is infinite at {point}; check the likelihoods there")
+        return rows, costly
+
+    def check_batches(self, point: np.ndarray) -> None:
+        """Refuse a `logp_batch` that disagrees with `logp`, as in a subclass that changes one."""
+        if self.unbatched:
+            return
+        rows, costly = self.evaluate(point[None], np.ones(1, dtype=bool))
+        if costly[0]:
+            return
+        single = self.model.logposterior(point).loglikes
+        for name, one, many in zip(
+            self.model.likelihood, single, rows[0, -len(single) :], strict=True
+        ):
+            if not np.isclose(one, many, rtol=1e-5, atol=0.02):
+                raise KiteError(
+                    f"likelihood {name} gives ln L = {one:.3f} from logp but {many:.3f} from "
+                    "logp_batch at the same point; make the two methods agree"
+                )
+
+    def inputs(self, points: np.ndarray) -> Columns:
+        """Every input parameter, sampled, fixed or a function of others, as an (n,) array."""
+        parameterization = self.model.parameterization
+        fixed = parameterization.constant_params()
+        columns = {name: np.array([v]).repeat(len(points), axis=0) for name, v in fixed.items()}
+        columns |= zip(self.names, points.T, strict=True)
+        return _apply(parameterization._wrapped_input_funcs, columns)
+
+    def _log_priors(self, points: np.ndarray, inputs: Columns) -> np.ndarray:
+        prior = self.model.prior
+        separable = np.full(len(points), float(prior._uniform_logp))
+        for i, logpdf in zip(prior._non_uniform_indices, prior._non_uniform_logpdf, strict=True):
+            separable += logpdf(points[:, i])
+        external = [
+            [logp(**{name: inputs[name][i] for name in names}) for i in range(len(points))]
+            for logp, names in prior.external.values()
+        ]
+        return np.array([separable, *external], dtype=float)
+
+    def _batched_rows(self, batch: Any, inputs: Columns, priors: np.ndarray) -> np.ndarray:
+        model, count = self.model, priors.shape[1]
+        columns = dict(inputs)
+        if self.kite is not None:
+            wanted = dict.fromkeys([*self.kite.output_params, *sorted(model.requires_derived)])
+            columns |= batch.derived(list(wanted)) if wanted else {}
+        likes = np.zeros((len(model.likelihood), count))
+        for row, (name, like) in zip(likes, model.likelihood.items(), strict=True):
+            if hasattr(like, "logp_batch"):
+                arguments = _pick(columns, [*like.input_params, *like.input_params_extra])
+                values = like.logp_batch(batch, **arguments)
+                if np.shape(values) != (count,):
+                    raise KiteError(
+                        f"logp_batch of {name} gave shape {np.shape(values)} for {count} points; "
+                        "return one ln L a point"
+                    )
+                row[:] = values
+        columns |= {name: -2 * likes[indices].sum(axis=0) for name, indices in model._chi2_names}
+        # As in Cobaya, derived functions see only points of non-zero likelihood.
+        total = priors.sum(axis=0) + likes.sum(axis=0)
+        live = np.isfinite(total) & (batch.inside if self.kite else True)
+        kept = {name: column[live] for name, column in columns.items()}
+        kept = _apply(model.parameterization._wrapped_derived_funcs, kept)
+        derived = np.full((len(self.derived), count), np.nan)
+        for row, name in zip(derived, self.derived, strict=True):
+            row[live] = kept[name]
+        return np.vstack([total, *_pick(columns, self.names).values(), derived, priors, likes]).T
+
+
+def _pick(columns: Columns, names: Any) -> Columns:
+    return {name: columns[name] for name in names}
+
+
+def _apply(functions: Mapping[str, tuple[Callable, dict, list]], columns: Columns) -> Columns:
+    """Add Cobaya's parameter functions to `columns`, row by row: they may not take arrays."""
+    for name, (function, arguments, _) in functions.items():
+        columns[name] = np.array(list(map(function, *(columns[key] for key in arguments))))
+    return columns
+
+
+def _width(pdf: Any) -> float:
+    """A prior's standard deviation or, if it has none, half its central 68% interval."""
+    deviation = pdf.std()
+    return deviation if np.isfinite(deviation) else np.ptp(pdf.interval(0.68)) / 2

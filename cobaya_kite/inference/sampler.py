@@ -1,0 +1,187 @@
+"""KiteSampler: the Cobaya shell around the search and the importance sampler."""
+
+import re
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from cobaya import mpi
+from cobaya.collection import SampleCollection
+from cobaya.log import LoggedError
+from cobaya.sampler import Sampler
+from threadpoolctl import threadpool_limits
+
+from cobaya_kite import __version__
+from cobaya_kite.errors import KiteError
+from cobaya_kite.inference import checkpoint
+from cobaya_kite.inference.chain import collection
+from cobaya_kite.inference.importance import Evaluate, ImportanceRun
+from cobaya_kite.inference.parallel import steered
+from cobaya_kite.inference.posterior import Posterior
+from cobaya_kite.inference.proposal import Proposal
+from cobaya_kite.inference.sampler_files import ENDINGS, STATE, RunFiles
+from cobaya_kite.inference.search import search
+
+MAX_PARAMETERS = 100
+_NUMBER = (int, float, np.integer)
+_LIMITS = {"ess": (1, 1e7), "searches": (0, 1000), "save_every": (0, np.inf)}
+
+
+class KiteSampler(Sampler):
+    r"""
+    Adaptive importance sampling with a mixture of Student-t densities \cite{Hoogerheide:2012},
+    checked by the Pareto shape of the weights \cite{Vehtari:2024}.
+    """
+
+    file_base_name = "sampler"
+    supports_periodic_params = True
+    _at_resume_prefer_new = [*Sampler._at_resume_prefer_new, "max_evaluations", *_LIMITS]  # noqa: RUF012
+
+    ess: float
+    max_evaluations: float | None
+    searches: int
+    save_every: float
+    sampler_type: str
+
+    def initialize(self) -> None:
+        self._run: ImportanceRun | None = None
+        with self._one_line_errors():
+            if self.max_evaluations is None and isinstance(self.ess, _NUMBER):
+                self.max_evaluations = max(100 * self.ess, 1e6)
+            for name, (low, high) in {**_LIMITS, "max_evaluations": (1, np.inf)}.items():
+                value = getattr(self, name)
+                if not (isinstance(value, _NUMBER) and low <= value <= high):
+                    raise KiteError(f"{name} is {value!r}; give a number from {low} to {high:g}")
+            if self.sampler_type != "mcmc":
+                raise KiteError("sampler_type tells GetDist how to read the chain; leave it out")
+            if self.model.prior.d() > MAX_PARAMETERS:
+                raise KiteError(f"over {MAX_PARAMETERS} parameters are sampled; use mcmc for those")
+            self._posterior = Posterior(self.model)
+        if unbatched := ", ".join(self._posterior.unbatched):
+            self.mpi_info("Evaluating one point a call, since these take no batches: %s", unbatched)
+
+    def set_checkpoint_info(self, checkpoint_info: dict) -> None:
+        """The .checkpoint file is only a report: a run resumes from its state file."""
+
+    def search(self) -> None:
+        """Find the posterior's peaks, or load the run to resume. `run` does so if need be."""
+        if self._run is None:
+            with self._one_line_errors(), threadpool_limits(1, user_api="blas"):
+                self._files = RunFiles(self.output, self.get_name(), self._posterior)
+                self._run = steered(self._begin, self._posterior.evaluate)
+
+    def run(self) -> None:
+        """Sample until the effective sample size is reached, and write the chain."""
+        self.search()
+        with self._one_line_errors(), threadpool_limits(1, user_api="blas"):
+            self.summary, self._sample = steered(self._sample_all, self._posterior.evaluate)
+
+    def _begin(self, evaluate: Evaluate) -> ImportanceRun:
+        posterior = self._posterior
+        if self.output and self.output.is_resuming():
+            run = checkpoint.load(self._files.path(STATE), posterior.columns)
+            _check_same_posterior(run, evaluate)
+            return run
+        seed = self._rng.integers(2**32, size=4).tolist()
+        found = search(posterior, evaluate, restarts=int(self.searches), rng=self._rng)
+        self.log.info("%s Peaks found: %d.", found.origin, len(found.peaks))
+        # A chunk is the most that a kill can lose, so it is small where points are slow.
+        chunk = 64 if posterior.unbatched else 1024
+        return ImportanceRun(Proposal.around(found.peaks, posterior.bounds), seed, chunk)
+
+    def _sample_all(self, evaluate: Evaluate) -> tuple:
+        assert self._run is not None and self.max_evaluations is not None
+        run, finished, next_save = self._run, False, time.monotonic() + self.save_every
+        try:
+            while not finished and run.evaluations < self.max_evaluations:
+                run, finished = run.advanced(evaluate, self.ess)
+                if (now := time.monotonic()) >= next_save:
+                    self._files.save(run)
+                    self.log.info("Progress: %s.", _figures(run))
+                    spent = time.monotonic() - now
+                    next_save = now + (self.save_every and max(self.save_every, 20 * spent))
+        finally:
+            self._run = run
+            self._files.save(run)
+        if not finished:
+            raise KiteError(
+                f"not converged: {_figures(run)}. No chain was written. Raise max_evaluations "
+                "and resume, or use mcmc"
+            )
+        summary, sample = run.summary(), collection(self._posterior, *run.sample())
+        self._files.finish(run, sample)
+        self.log.info("Converged: %s.", _figures(run))
+        self.log.info("ln Z = %.3f +- %.3f", summary.log_evidence, summary.log_evidence_error)
+        return summary, sample
+
+    @contextmanager
+    def _one_line_errors(self) -> Iterator[None]:
+        """Cobaya's exception hook prints a traceback even for these, which say all there is."""
+        try:
+            try:
+                yield
+            except KiteError as error:
+                raise LoggedError(self.log, "%s", error) from None
+        except (LoggedError, KeyboardInterrupt, mpi.OtherProcessError) as error:
+            if isinstance(error, KeyboardInterrupt):
+                self.mpi_info("Interrupted. Continue with --resume.")
+            if not self.is_debug():
+                hook, known = sys.excepthook, error
+                sys.excepthook = lambda *raised: None if raised[1] is known else hook(*raised)
+            raise
+
+    def samples(
+        self, combined: bool = False, skip_samples: float = 0, to_getdist: bool = False
+    ) -> SampleCollection | Any:
+        """The weighted sample, with the options of `mcmc`. It has no burn-in to skip.
+
+        Under MPI each process gets its own chain file's share, unless `combined` or `to_getdist`.
+        """
+        whole = combined or to_getdist
+        share = self._sample.data if whole else self._sample.data[mpi.rank() :: mpi.size()]
+        sample = self._sample._copy(share.reset_index(drop=True))
+        sample = sample.skip_samples(skip_samples, inplace=True)
+        return sample.to_getdist() if to_getdist else sample
+
+    def products(self, **options: Any) -> dict[str, Any]:
+        """The `sample`, as from `samples`, its `ess`, and the evidence `logZ` +- `logZstd`."""
+        return {
+            "sample": self.samples(**options),
+            "ess": self.summary.ess,
+            "logZ": self.summary.log_evidence,
+            "logZstd": self.summary.log_evidence_error,
+        }
+
+    @classmethod
+    def output_files_regexps(cls, output: Any, info: Any = None, minimal: bool = False) -> list:
+        """The files of a run or, if `minimal`, those that show that there is one to resume."""
+        start = re.escape(output.prefix + "." * bool(output.prefix))
+        endings = [r"\d+\.txt", *map(re.escape, [STATE] if minimal else ENDINGS)]
+        return [(re.compile(start + ending + "$"), None) for ending in endings]
+
+    @classmethod
+    def get_version(cls) -> str:
+        return __version__
+
+
+def _figures(run: ImportanceRun) -> str:
+    summary = run.summary()
+    return (
+        f"{run.evaluations:,} evaluations, {summary.ess:,.0f} effective samples from proposal "
+        f"{run.epoch + 1}, Pareto k = {summary.pareto_k:.2f}"
+    )
+
+
+def _check_same_posterior(run: ImportanceRun, evaluate: Evaluate) -> None:
+    """Cobaya compares only the inputs, and with --allow-changes not even those."""
+    old = run.blocks[0][np.argsort(-run.blocks[0][:, 1])[:2], 1:]
+    points = old[:, 1 : 1 + len(run.proposal.bounds)]
+    new = evaluate(points, np.zeros(len(points), dtype=bool))[0]
+    if not np.allclose(new[:, 0], old[:, 0], rtol=1e-6, atol=0.02):
+        raise KiteError(
+            "the posterior has changed since the run was saved; restore the data and code, "
+            "or start again with --force"
+        )
