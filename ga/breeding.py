@@ -38,9 +38,9 @@ class Breeder:
     def _select(self, size: int, count: int, rng: np.random.Generator) -> np.ndarray:
         if self.settings.selection == "tournament":
             return rng.integers(size, size=(2, count)).min(axis=0)
-        # The wheel gives rank r a share of log((r + 2) / (r + 1)). Shares taken from chi2 itself
+        # The wheel gives rank r a share of sqrt(r + 1) - sqrt(r). Shares taken from chi2 itself
         # would go all to one individual for precise data, and be all but equal for poor data.
-        return np.minimum((size + 1) ** rng.random(count), size).astype(int) - 1
+        return (size * rng.random(count) ** 2).astype(int)
 
     def _cross(self, pairs: np.ndarray, rng: np.random.Generator) -> None:
         """Swap the genes between two cuts, in place. A cut inside a term mixes its factors."""

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from .errors import InputError
-from .text import SEPARATORS, cells_of, is_number, number, read_lines, rows
+from .text import MAX_TITLE_LINES, SEPARATORS, cells_of, is_number, number, read_lines, rows
 
 MAX_ROWS = 2000
 MAX_MEGABYTES = 110
@@ -43,7 +43,7 @@ def read_covariance(path: str | Path, sigma: np.ndarray) -> np.ndarray:
 
 def _start(lines: list[str], n: int) -> tuple[int, str]:
     """The number of lines above the matrix, and its separator."""
-    for index, line in enumerate(lines):
+    for index, line in enumerate(lines[:MAX_TITLE_LINES]):
         for separator in SEPARATORS:
             cells = cells_of(line, separator)
             if len(cells) == n and 2 * sum(map(is_number, cells)) > n:

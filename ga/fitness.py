@@ -39,7 +39,8 @@ class Fitness:
 
         whitened = data.whiten(np.column_stack([interpolation(data.x), data.y]))
         reduced = np.asarray(np.linalg.qr(whitened, mode="r"))
-        design, self.observed = reduced[:, :-1], reduced[:, -1]
+        # A strided view would round differently from the copy of it that a worker process gets.
+        design, self.observed = reduced[:, :-1], reduced[:, -1].copy()
         self.unit = design.sum(axis=1)
         # The constant is linear in the rest, so it is taken out once for all expressions.
         self.level = (

@@ -4,9 +4,8 @@ import re
 from typing import NamedTuple
 
 from .errors import InputError
-from .text import COMMENT, SEPARATORS, cells_of
+from .text import COMMENT, MAX_TITLE_LINES, SEPARATORS, cells_of
 
-HEADER_WITHIN = 200  # lines
 MAX_HEADER_LENGTH = 10_000
 
 _T = r"(t|temp|temperature)(cmb)?"
@@ -33,12 +32,21 @@ class Header(NamedTuple):
     def has_errors(self) -> bool:
         return "sigma" in self.roles or {"upper", "lower"} <= set(self.roles)
 
+    def continues_in(self, cells: list[str]) -> bool:
+        """Whether a row repeats the names, or holds only their units."""
+        units = [
+            cell.strip("()[]").casefold()
+            for role, cell in zip(self.roles, cells, strict=False)
+            if role
+        ]
+        return cells == self.cells or ("k" in units and set(units) <= {"k", "", "-"})
+
 
 def find_header(lines: list[str]) -> Header:
     """The line that names z and T. A title may name them too, so the likeliest one wins."""
     found = [
         header
-        for index, line in enumerate(lines[:HEADER_WITHIN])
+        for index, line in enumerate(lines[:MAX_TITLE_LINES])
         if len(line) <= MAX_HEADER_LENGTH and (header := _as_header(index + 1, line))
     ]
     if not found:

@@ -66,7 +66,7 @@ def read_table(path: str | Path, covariance: str | Path | None = None) -> Table:
             )
         points = []
         for line, cells in rows(lines, header.separator, skip=header.line):
-            if cells != header.cells:
+            if not header.continues_in(cells):
                 with _blaming(f"line {line}"):
                     points.append(_point(header, cells, needs_error=covariance is None))
             if len(points) > MAX_POINTS:

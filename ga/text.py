@@ -15,6 +15,7 @@ COMMENT = re.compile(r"\s*#(?!N/A|NV\b|[A-Z/0]+[!?])")
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 SPELLINGS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\ufeff": ""})
 MAX_NUMBER_LENGTH = 64
+MAX_TITLE_LINES = 200
 
 
 def read_lines(path: str | Path, max_megabytes: int) -> list[str]:
