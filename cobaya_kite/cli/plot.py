@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 
 from cobaya_kite.cli.propose import with_error
 
@@ -30,6 +31,8 @@ def run(args: argparse.Namespace) -> None:
     matplotlib.use("Agg")
     from cobaya_kite.plots.triangle import plot_triangle
 
+    # GetDist says this of any chain with a few large weights, which is no fault.
+    logging.getLogger().addFilter(lambda record: "outlier fraction" not in str(record.msg))
     params = " ".join(args.params or []).replace(",", " ").split()
     path, constraints = plot_triangle(args.roots, args.output, params, args.burn_in)
     if args.json:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from cobaya_kite.inference import weights as stats
-from cobaya_kite.inference.probe import WALKERS, probe
+from cobaya_kite.inference.probe import probe
 from cobaya_kite.inference.proposal import Proposal
 
 Evaluate = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -132,8 +132,8 @@ class ImportanceRun:
             asked.append(len(points))
             return evaluate(points, spare)[0][:, 0]
 
-        starts = table[np.argsort(-table[:, 0])[:WALKERS], 2:]
-        visited, log_weights = probe(self.proposal, logp, starts, log_unit, self._rng(1))
+        draws = table[np.argsort(-table[:, 0]), 2:]
+        visited, log_weights = probe(self.proposal, logp, draws, log_unit, self._rng(1))
         keep = fair and log_weights.max() < np.log(HIDDEN_WEIGHT)
         if not keep:
             self._refit(table, visited[log_weights > np.log(POOR_WEIGHT)])

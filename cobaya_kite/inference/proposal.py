@@ -51,10 +51,14 @@ class Proposal:
         density = np.logaddexp(core, tails)
         return density + self._log_stretch(z), np.minimum(core - density + np.log(30), 0)
 
+    def nearest(self, points: np.ndarray) -> np.ndarray:
+        """The index (n,) of the component that is fewest standard deviations from each point."""
+        return self.mixture.squared_distances(self._open(points)).argmin(axis=0)
+
     def nudged(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Random steps from points (n, d), shaped like the nearest component, of mixed lengths."""
         z = self._open(points)
-        factors = self.mixture.factors[self.mixture.squared_distances(z).argmin(axis=0)]
+        factors = self.mixture.factors[self.nearest(points)]
         lengths = rng.choice([0.7, 2.0], (len(z), 1)) / np.sqrt(z.shape[1])
         return self._close(z + lengths * np.einsum("nij,nj->ni", factors, rng.normal(size=z.shape)))
 

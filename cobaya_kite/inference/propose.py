@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from cobaya.input import make_auto_params
 from cobaya.log import LoggedError
 from cobaya.model import Model, get_model
 from cobaya.parameterization import expand_info_param
@@ -26,7 +25,7 @@ from cobaya_kite.inputs import CAMB_NAMES, read_input, theory_name, with_theory
 
 SUFFIX = "_proposed"
 RESTARTS = 8
-_BLOCKS = ("params", "auto_params", "likelihood", "prior", "theory")
+_BLOCKS = ("params", "likelihood", "prior", "theory")
 _SETTINGS = ("packages_path", "stop_at_error")
 
 
@@ -166,8 +165,6 @@ def _model(info: dict[str, Any], stand_in: bool, packages_path: str | None) -> M
 def _start_at(info: dict[str, Any], model: Model, peak: Peak) -> None:
     """Give each sampled parameter a `ref` and `proposal`."""
     params = info["params"] = dict(info.get("params") or {})
-    # Cobaya expands these last, over whatever `params` says of them.
-    make_auto_params(info.pop("auto_params", None) or {}, params)
     # Cobaya draws each ref on its own. Marginal errors would throw the start off a narrow
     # degeneracy; with conditional ones its chi2 is that of a typical sample.
     widths = np.diag(np.linalg.inv(peak.covariance)) ** -0.5
