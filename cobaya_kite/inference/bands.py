@@ -1,0 +1,78 @@
+"""Band powers with their windows and noise: the one form of data that the encoder takes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+from scipy import linalg, sparse
+
+from cobaya_kite.emulator.model import Model
+from cobaya_kite.errors import KiteError
+
+# A window's entries as (band, multipole, weight on D_l).
+Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Bands:
+    """m band powers, as D_l in muK^2.
+
+    `spectrum`, `ell` and `dl` have shape (m,). `errors` (2, m) are below and above the value.
+    `windows` (m, len(names) * (lmax + 1)) acts on the spectra `names`, laid end to end.
+    `decorrelate` maps (m, n) residuals, in units of their errors, to independent ones.
+    `noise_free` marks a theory spectrum, whose errors are those of cosmic variance.
+    """
+
+    spectrum: np.ndarray
+    ell: np.ndarray
+    dl: np.ndarray
+    errors: np.ndarray
+    names: tuple[str, ...]
+    lmax: int
+    windows: sparse.csr_array
+    decorrelate: Callable[[np.ndarray], np.ndarray] | None = None
+    noise_free: bool = False
+
+    @classmethod
+    def build(
+        cls,
+        spectrum: np.ndarray,
+        ell: np.ndarray,
+        dl: np.ndarray,
+        errors: np.ndarray,
+        entries: Sequence[Entries],
+    ) -> Self:
+        """Independent band powers, from the entries of their windows."""
+        band, multipole, weight = map(np.concatenate, zip(*entries, strict=True))
+        names, which = np.unique(spectrum, return_inverse=True)
+        lmax = int(multipole.max())
+        windows = sparse.csr_array(
+            (weight, (band, which[band] * (lmax + 1) + multipole)),
+            shape=(len(dl), len(names) * (lmax + 1)),
+        )
+        return cls(spectrum, ell, dl, errors, tuple(names.tolist()), lmax, windows)
+
+    def with_covariance(self, covariance: np.ndarray) -> Self:
+        """The same band powers, with an (m, m) covariance in muK^4."""
+        sigma = np.sqrt(np.diag(covariance))
+        try:
+            factor = linalg.cholesky(covariance / np.outer(sigma, sigma), lower=True)
+        except linalg.LinAlgError as error:
+            raise KiteError(
+                "the covariance is not positive definite; save it with more digits, or drop "
+                "the band powers that repeat others"
+            ) from error
+        solve = partial(linalg.solve_triangular, factor, lower=True, check_finite=False)
+        return replace(self, errors=np.array([sigma, sigma]), decorrelate=solve)
+
+    def predict(self, model: Model, x: np.ndarray) -> np.ndarray:
+        """The decoder's band powers, (n, m), at latent points (n, d)."""
+        spectra = model.spectra_at(x, self.names, self.lmax)
+        return (self.windows @ np.concatenate([spectra[name].T for name in self.names])).T
+
+    def whiten(self, differences: np.ndarray) -> np.ndarray:
+        """Model less data, (n, m), as independent variables of unit variance."""
+        scaled = differences / np.where(differences > 0, self.errors[1], self.errors[0])
+        return scaled if self.decorrelate is None else self.decorrelate(scaled.T).T

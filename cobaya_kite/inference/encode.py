@@ -1,0 +1,117 @@
+"""Cosmological parameters from a spectrum: binned or not, noisy or not, whole or in part."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cobaya_kite.emulator.catalogue import load_model
+from cobaya_kite.emulator.model import Model
+from cobaya_kite.errors import KiteError
+from cobaya_kite.inference.bands import Bands
+from cobaya_kite.inference.bands_plik import bands_from_likelihood
+from cobaya_kite.inference.bands_tables import bands_from_spectra
+from cobaya_kite.inference.encode_fit import NoFit, fit_bands
+from cobaya_kite.inference.encode_hints import other_readings
+from cobaya_kite.inference.encode_objective import Objective, Priors, checked_priors, quantities
+from cobaya_kite.inference.encode_result import Estimate
+from cobaya_kite.inference.encoder import run_encoder
+from cobaya_kite.planck_lite import PlanckLite
+from cobaya_kite.spectrum_files import Reading, Spectrum, read_spectra
+
+Source = str | Path | Mapping[str, Any]
+
+
+def encode(
+    data: Source | Sequence[Source] | PlanckLite,
+    *,
+    priors: Priors | None = None,
+    model: str | Path | Model = "lcdm",
+    covariance: str | Path | ArrayLike | None = None,
+    lmin: float | None = None,
+    lmax: float | None = None,
+    form: str | None = None,
+    units: str | None = None,
+    spectrum: str | None = None,
+    columns: str | Sequence[str] | None = None,
+) -> Estimate:
+    """Fit lensed TT, TE and EE spectra, and return parameters, errors and goodness of fit.
+
+    `data` is a file, a mapping from column names to arrays, a list of those, or a `PlanckLite`.
+    `priors` maps parameter names to a Gaussian's (mean, sigma). `covariance` is a matrix or its
+    file, in the table's units, spectrum after spectrum by increasing multipole. `form` ("Dl" or
+    "Cl"), `units` ("muK2", "mK2", "K2" or "dimensionless"), `spectrum` and `columns` override a
+    table's header. Raises DomainError if no cosmology in the model's domain fits.
+    """
+    emulator = model if isinstance(model, Model) else load_model(model)
+    priors = checked_priors(emulator, priors or {})
+    reading = Reading(form, units, spectrum, columns)
+    if (bands := bands_from_likelihood(data)) is not None:
+        if reading != Reading() or any(v is not None for v in (covariance, lmin, lmax)):
+            raise KiteError("a likelihood takes only priors and model; give cuts to PlanckLite")
+        if not _covers(emulator, bands):
+            raise KiteError(
+                f"the likelihood needs {', '.join(bands.names).upper()} to multipole "
+                f"{bands.lmax}, which model {emulator.name} lacks; cut it, or choose another model"
+            )
+        return Estimate.from_fit(emulator, fit_bands(emulator, bands, priors), [])
+
+    def estimate(spectra: list[Spectrum]) -> Estimate:
+        bands, notes = bands_from_spectra(spectra, emulator, lmin, lmax, covariance)
+        return Estimate.from_fit(emulator, fit_bands(emulator, bands, priors), notes)
+
+    spectra = _read(data, reading)
+    try:
+        return estimate(spectra)
+    except NoFit as error:
+        refusal = str(error)
+    first = spectra[0]
+    for other, options in other_readings(emulator, spectra, reading):
+        try:
+            estimate(_read(data, other))
+        except KiteError:
+            continue
+        raise NoFit(
+            f"{first.source} does not fit as {first.name.upper()} {first.form} in {first.units}, "
+            f"but it does with {options}; give that if it is what the table holds"
+        )
+    bare = first.errors is None and covariance is None
+    advice = "measurements need a column of errors" if bare else "foregrounds must be removed"
+    raise NoFit(
+        f"{refusal}. Spectra must be lensed, and {advice}; cut multipoles with --lmin and --lmax, "
+        "or train a model for other physics and give it with --model"
+    )
+
+
+def estimate_from_likelihoods(
+    emulator_model: Model, likelihoods: Iterable[Any], priors: Priors
+) -> dict[str, float] | None:
+    """The bare encoder's estimate from the first Cobaya likelihood whose data it can read.
+
+    Priors on anything but the model's quantities, such as nuisance parameters, play no part.
+    """
+    for likelihood in likelihoods:
+        bands = bands_from_likelihood(likelihood)
+        if bands is not None and _covers(emulator_model, bands):
+            d = len(emulator_model.domain.names)
+            known = quantities(emulator_model, np.zeros(d))
+            usable = {name: prior for name, prior in priors.items() if name in known}
+            x = run_encoder(Objective(emulator_model, bands, usable), d)[-1]
+            return {name: float(value) for name, value in quantities(emulator_model, x).items()}
+    return None
+
+
+def _covers(model: Model, bands: Bands) -> bool:
+    return bands.lmax <= model.lmax and set(bands.names) <= set(model.spectra_names)
+
+
+def _read(data: Any, reading: Reading) -> list[Spectrum]:
+    sources = data if isinstance(data, list | tuple) else [data]
+    if not sources or not all(isinstance(s, str | Path) or hasattr(s, "keys") for s in sources):
+        raise KiteError(
+            "encode takes a file name, or named columns such as {'l': ell, 'TT': dl, "
+            "'TT_err': errors}, or a list of those"
+        )
+    return [spectrum for source in sources for spectrum in read_spectra(source, reading)]
