@@ -47,9 +47,9 @@ def encode(
     """
     emulator = model if isinstance(model, Model) else load_model(model)
     priors = checked_priors(emulator, priors or {})
-    reading = Reading(form, units, spectrum, columns)
+    reading = Reading(form, units, spectrum, columns, measured=covariance is not None)
     if (bands := bands_from_likelihood(data)) is not None:
-        if reading != Reading() or any(v is not None for v in (covariance, lmin, lmax)):
+        if reading != Reading() or lmin is not None or lmax is not None:
             raise KiteError("a likelihood takes only priors and model; give cuts to PlanckLite")
         if not _covers(emulator, bands):
             raise KiteError(

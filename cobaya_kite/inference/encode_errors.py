@@ -30,8 +30,8 @@ def fit_covariance(
             continue
         steps = np.concatenate([s * np.geomspace(nearest, 1 - s * x[axis], _PROBES) for s in sides])
         valley = covariance[axis] / variance
-        probes = residuals(np.clip(x + np.outer(steps, valley), -1, 1))
-        # One Gauss-Newton step in the other variables follows the valley where it curves.
+        probes = residuals(np.clip(x + np.outer(steps, np.eye(len(x))[axis]), -1, 1))
+        # The other variables follow by one Gauss-Newton step.
         others = np.arange(len(x)) != axis
         pull = (probes @ slopes)[:, others]
         gain = np.vecdot(pull, np.linalg.solve(fisher[np.ix_(others, others)], pull.T).T)

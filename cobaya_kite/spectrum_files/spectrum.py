@@ -17,12 +17,16 @@ from cobaya_kite.spectrum_files.table import MAX_LINES, read_table
 
 @dataclass(frozen=True)
 class Reading:
-    """How to read a table. What is None comes from its header, or is TT as D_l in muK^2."""
+    """How to read a table. What is None comes from its header, or is TT as D_l in muK^2.
+
+    `measured` says that the rows are band powers even if the table has no errors.
+    """
 
     form: str | None = None
     units: str | None = None
     spectrum: str | None = None
     columns: str | Sequence[str] | None = None
+    measured: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,8 @@ def read_spectra(
     ell = data["ell", ""] if ("ell", "") in data else (data["first", ""] + data["last", ""]) / 2
     rows = _rows_in_order(ell, label)
     has_errors = any(column.role in ("error", "lower") for column in known)
-    bins = infer_bins(ell[rows], edges and (edges[0][rows], edges[1][rows]), has_errors, label)
+    edges = edges and (edges[0][rows], edges[1][rows])
+    bins = infer_bins(ell[rows], edges, has_errors or reading.measured, label)
 
     units = _choice("units", reading.units, UNITS) or conventions.stated_units(title) or "muK2"
     form = _choice("form", reading.form, FORMS) or conventions.stated_form(title)
