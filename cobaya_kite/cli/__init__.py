@@ -43,7 +43,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         # Cobaya is imported only by the commands that need it.
         cobaya_log = sys.modules.get("cobaya.log")
-        if not isinstance(error, (KiteError, OSError, cobaya_log.LoggedError if cobaya_log else ())):
+        if not isinstance(
+            error, (KiteError, OSError, cobaya_log.LoggedError if cobaya_log else ())
+        ):
             raise
         print(f"kite {args.command}: error: {' '.join(str(error).split())}", file=sys.stderr)
         return 2

@@ -1,0 +1,150 @@
+"""The expansion history, integrated exactly rather than emulated."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from cobaya_kite.emulator import densities
+from cobaya_kite.emulator.values import Point, Value, largest, maths
+
+HUBBLE_DISTANCE = 2997.92458  # c / (100 km/s/Mpc) in Mpc
+HUBBLE_TIME = 9.777922217  # 1 / (100 km/s/Mpc) in Gyr
+_A_EQUALITY = 3e-4  # integrands are smooth in ln(a + this), through radiation and matter
+
+
+def quadrature(start: float, stop: float, ends: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
+    """Nodes a in (start, stop), and weights (len(ends), n) for the integrals from start to ends."""
+    low, high = np.log(start + _A_EQUALITY), np.log(stop + _A_EQUALITY)
+    t = chebyshev.chebpts1(n)
+    shifted = np.exp(low + (t + 1) / 2 * (high - low))
+    series = chebyshev.chebint(np.linalg.inv(chebyshev.chebvander(t, n - 1)), lbnd=-1)
+    t_ends = 2 * (np.log(np.asarray(ends) + _A_EQUALITY) - low) / (high - low) - 1
+    weights = chebyshev.chebvander(t_ends, n) @ series * shifted * (high - low) / 2
+    return shifted - _A_EQUALITY, weights
+
+
+def transverse(radial: Value, p: Point, omk: Value) -> Value:
+    """The transverse comoving distance for a radial one, both in Mpc."""
+    if not largest(omk):
+        return radial
+    curvature = -omk * (p["H0"] / (100 * HUBBLE_DISTANCE)) ** 2
+    return radial * np.sinc(np.sqrt(curvature + 0j) * radial / np.pi).real
+
+
+class Expansion:
+    """(a^2 H / 100 km/s/Mpc)^2 on a fixed grid, with all that does not vary worked out once."""
+
+    def __init__(self, a: np.ndarray, fixed: Mapping[str, Any], varied: frozenset[str]) -> None:
+        self._a = a = np.append(a, 1.0)
+        self._fixed = fixed
+        self._varies_radiation = bool(varied & densities.RADIATION_PARAMETERS)
+        self._varies_dark_energy = bool(varied & densities.DARK_ENERGY_PARAMETERS)
+        radiation, self._neutrinos = densities.radiation(a, fixed)
+        self._today = float(radiation[-1]), float(self._neutrinos[-1])
+        dark = densities.dark_energy(a, fixed) * (not self._varies_dark_energy)
+        self._shapes = np.column_stack([a, a**2, dark, radiation * (not self._varies_radiation)])
+
+    def __call__(self, p: Point) -> tuple[np.ndarray, Value, Value]:
+        """The rate on the grid and then at a = 1, Omega_nu h^2 and Omega_de h^2."""
+        h2 = (p["H0"] / 100) ** 2
+        matter = p["ombh2"] + p["omch2"]
+        curvature = p.get("omk", self._fixed["omk"]) * h2
+        radiation_today, omnuh2 = self._today
+        if self._varies_radiation:
+            radiation, neutrinos = densities.radiation(self._a, self._physics(p))
+            radiation_today, omnuh2 = radiation[-1], neutrinos[-1]
+        dark = h2 - matter - curvature - radiation_today
+        rate = self._shapes.dot(np.array((matter, curvature, dark, h2 / h2)))
+        if self._varies_radiation:
+            rate += radiation
+        if self._varies_dark_energy:
+            rate += dark * densities.dark_energy(self._a, self._physics(p))
+        return rate, omnuh2, dark
+
+    def neutrinos(self, p: Point) -> np.ndarray:
+        """The massive neutrinos' part of the rate, for one point."""
+        if self._varies_radiation:
+            return densities.radiation(self._a, self._physics(p))[1]
+        return self._neutrinos
+
+    def _physics(self, p: Point) -> Point:
+        physics = {name: p.get(name, value) for name, value in self._fixed.items()}
+        # Adding zeros of the batch's shape gives every density that shape.
+        for name in ("mnu", "meffsterile", "wa"):
+            physics[name] = physics[name] + 0 * p["H0"]
+        return physics
+
+
+class Background:
+    """The background for given fixed CAMB settings; points supply the `varied` parameters."""
+
+    def __init__(self, settings: Mapping[str, Any], varied: Iterable[str]) -> None:
+        self.fixed = {name: settings.get(name, v) for name, v in densities.DEFAULTS.items()}
+        self._varied = frozenset(varied)
+        # The integrals up to recombination become quartics in its scale factor, so that one
+        # fixed grid serves every point.
+        a_star = 1 / np.linspace(1000, 1200, 5)
+        stop = a_star[0]
+        early, partial = quadrature(1e-8, stop, a_star, 10)
+        quartic = np.linalg.solve(np.vander(1090 * a_star - 1), partial)
+        late, whole = quadrature(stop, 1.0, [1.0], 32)
+        self._early = early
+        self._expansion = self.on(np.concatenate([early, early, late]))
+        self._weights = np.zeros((10, 53))
+        self._weights[:5, :10] = quartic / np.sqrt(3)
+        self._weights[5:, 10:20] = -quartic
+        self._weights[9, 10:52] += np.concatenate([partial[0], whole[0]])
+        self._weights *= HUBBLE_DISTANCE
+        everything, weights = quadrature(0.0, 1.0, [1.0], 32)
+        self._age_expansion = self.on(everything)
+        self._age_weights = np.append(HUBBLE_TIME * weights[0] * everything, 0.0)
+
+    def on(self, a: np.ndarray) -> Expansion:
+        """The expansion rate on the scale factors `a`."""
+        return Expansion(a, self.fixed, self._varied)
+
+    def omk(self, p: Point) -> Value:
+        return p.get("omk", self.fixed["omk"])
+
+    def today(self, p: Point) -> dict[str, Value]:
+        """The age in Gyr, Omega_nu h^2 and Omega_de."""
+        rate, omnuh2, dark = self._age_expansion(p)
+        return {
+            "age": self._age_weights.dot(rate**-0.5),
+            "omnuh2": omnuh2 + 0 * dark,
+            "omega_de": dark / (p["H0"] / 100) ** 2,
+        }
+
+    def theta(self, p: Point) -> Value:
+        """CAMB's `cosmomc_theta`: r_s / D_M at the z_* of Hu and Sugiyama (1996, eq. E-1)."""
+        rate, omnuh2, _ = self._expansion(p)
+        baryons = p["ombh2"]
+        rate[:10] *= np.multiply.outer(self._early, 3e4 * baryons) + 1
+        sums = self._weights.dot(np.reciprocal(np.sqrt(rate, rate), rate))
+        s4, s3, s2, s1, s0, d4, d3, d2, d1, d0 = sums.tolist() if sums.ndim == 1 else sums
+        g1 = 0.0783 * baryons**-0.238 / (1 + 39.5 * baryons**0.763)
+        g2 = 0.560 / (1 + 21.1 * baryons**1.81)
+        matter = baryons + p["omch2"] + omnuh2
+        x = 1090 / (1 + 1048 * (1 + 0.00124 * baryons**-0.738) * (1 + g1 * matter**g2)) - 1
+        sound = s0 + x * (s1 + x * (s2 + x * (s3 + x * s4)))
+        return sound / transverse(d0 + x * (d1 + x * (d2 + x * (d3 + x * d4))), p, self.omk(p))
+
+    def hubble_constant(self, p: Point, theta: Value, guess: Value) -> Value:
+        """The H0 that gives `theta`, by secant steps in the logarithms; NaN if there is none."""
+        xp = maths(theta)
+        point = {**p, "H0": guess}
+        slope, last, step = 0.2, 0.0, 0.0
+        for iteration in range(30):
+            miss = xp.log(theta / self.theta(point))
+            if iteration:
+                # Rows that have converged keep their slope: their secant is rounding noise.
+                moved = abs(step) > 1e-9
+                slope = slope + moved * ((last - miss) / (step + 1 - moved) - slope)
+            step, last = miss / slope, miss
+            step = step / (1 + 4 * step * step) ** 0.5
+            point["H0"] = point["H0"] * xp.exp(step)
+            if largest(step) < 2e-6:
+                return point["H0"]
+        return np.where(abs(step) < 2e-6, point["H0"], np.nan)[()]

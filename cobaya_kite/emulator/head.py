@@ -1,0 +1,51 @@
+"""One spectrum as a linear function of the trunk's features."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """D_l = coefficients @ basis, from multipole 2.
+
+    The basis is stored as short local bases for consecutive blocks of multipoles, which takes
+    a third of the arithmetic of one global basis. In polarisation, reionisation changes the
+    lowest multipoles by orders of magnitude, so those have rows of their own on the Bump's
+    features. The rows give ln D_l or, for TE, the log of a smooth envelope and then D_l over it.
+    """
+
+    weights: np.ndarray  # (k, features)
+    gain: np.ndarray  # (d,): the coefficients are multiplied by exp(gain @ x)
+    mixing: np.ndarray  # (blocks * local, k)
+    blocks: np.ndarray  # (blocks, local, width), zero at the low multipoles
+    low_weights: np.ndarray  # (j, the Bump's features)
+    low_basis: np.ndarray  # (1 or 2, low multipoles, j); there may be no such multipoles
+
+    @cached_property
+    def size(self) -> int:
+        """How many of the trunk's leading features this head reads."""
+        return self.weights.shape[1]
+
+    @cached_property
+    def low(self) -> int:
+        """How many multipoles come from the Bump."""
+        return self.low_basis.shape[1]
+
+    @cached_property
+    def basis(self) -> np.ndarray:
+        """Shape (k, multipoles)."""
+        mixing = self.mixing.astype(float).reshape(*self.blocks.shape[:2], -1)
+        return np.hstack(list(mixing.transpose(0, 2, 1) @ self.blocks))
+
+    def coefficients(self, x: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """Shape (k,) or (k, n), for x of shape (d,) or (d, n)."""
+        coefficients = self.weights.dot(features[: self.size])
+        coefficients *= np.exp(self.gain.dot(x))
+        return coefficients
+
+    def low_multipoles(self, bump: np.ndarray) -> np.ndarray:
+        """Shape (low,) or (low, n)."""
+        rows = self.low_basis @ self.low_weights.dot(bump[: self.low_weights.shape[1]])
+        return np.exp(rows[0]) if len(rows) == 1 else np.exp(rows[0]) * rows[1]

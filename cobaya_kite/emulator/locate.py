@@ -1,0 +1,119 @@
+"""From parameters in any of CAMB's parameterisations to a point in the latent cube."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cobaya_kite.emulator.cosmology import Cosmology
+from cobaya_kite.emulator.values import Point, Value, largest
+
+if TYPE_CHECKING:
+    from cobaya_kite.emulator.model import Model
+
+# Each group is one degree of freedom, and an input gives exactly one name from it.
+ALTERNATIVES = (
+    ("ombh2",),
+    ("omch2",),
+    ("H0", "cosmomc_theta", "thetastar"),
+    ("ns",),
+    ("tau", "zrei"),
+    ("As", "sigma8"),
+)
+_INDIRECT = frozenset({"thetastar", "zrei", "sigma8"})
+
+
+class Emulated(Cosmology):
+    """Cosmologies that the decoder computes, each product when it is first asked for.
+
+    `cube` holds the latent variables and `inside` says which points are in the domain. `x` is
+    `cube` as a float32 array (d,) or (d, n), with the domain's centre in place of points outside.
+    """
+
+    def __init__(self, model: "Model", given: Point) -> None:
+        self.model = model
+        self._logs: np.ndarray | None = None
+        self._values: np.ndarray | list[float] | None = None
+        p = dict(given)
+        super().__init__(p, model.background)
+        if isinstance(p["ns"], np.ndarray):
+            with np.errstate(all="ignore"):
+                self._locate(p)
+        else:
+            try:
+                self._locate(p)
+            except (ArithmeticError, TypeError, ValueError):
+                # Python's floats raise, or turn complex, where arrays give NaN: at As < 0, say.
+                self.p = p = dict(given)
+                batch = Emulated(model, {name: np.array([value]) for name, value in p.items()})
+                if batch.inside[0]:
+                    raise
+                self.cube, self.inside = [float(v[0]) for v in batch.cube], False
+
+    def _locate(self, p: dict[str, Value]) -> None:
+        if not _INDIRECT.isdisjoint(p):
+            self._solve(p)
+        elif "H0" in p:
+            p["cosmomc_theta"] = self.background.theta(p)
+        self._place(p)
+        if "H0" not in p and (self.x.ndim > 1 or self.inside):
+            p["H0"] = self.background.hubble_constant(p, p["cosmomc_theta"], self.scalar("H0"))
+
+    def _place(self, p: Point) -> None:
+        self.cube = self.model.domain.to_cube(p, p["cosmomc_theta"])
+        self.inside = self.model.domain.inside(self.cube)
+        self.x = np.array(self.cube, np.float32)
+        if self.x.ndim > 1:
+            self.x[:, ~self.inside] = 0
+        self._logs = self._values = None
+
+    def _solve(self, p: dict[str, Value]) -> None:
+        """Iterate on the decoder's scalars until they equal the given thetastar, zrei or sigma8."""
+        zero = 0 * p["ns"]
+        p.setdefault("tau", zero + 0.055)
+        p.setdefault("As", zero + 2.1e-9)
+        if "H0" in p:
+            p["cosmomc_theta"] = self.background.theta(p)
+        elif "thetastar" in p:
+            p["cosmomc_theta"] = p["thetastar"]
+        for _ in range(40):
+            # Clipping keeps the decoder where it holds. A point outside then stops on the far side.
+            self._place(p)
+            self.x = np.nan_to_num(np.clip(np.array(self.cube, np.float32), -1, 1))
+            at = self.model.domain.from_cube(self.x.T)
+            new = {}
+            if "thetastar" in p:
+                new["cosmomc_theta"] = (
+                    at["cosmomc_theta"] * 100 * p["thetastar"] / self.scalar("thetastar")
+                )
+            if "zrei" in p:
+                # tau grows as (1 + z)^1.5 while matter dominates.
+                new["tau"] = at["tau"] * (
+                    ((1 + p["zrei"]) ** 1.5 - 1) / ((1 + self.scalar("zrei")) ** 1.5 - 1)
+                )
+            if "sigma8" in p:
+                new["As"] = (
+                    at["As"] * (p["sigma8"] / self.scalar("sigma8(0)")) ** 2 * np.sign(p["sigma8"])
+                )
+            change = max(largest(np.nan_to_num(value / p[name] - 1)) for name, value in new.items())
+            p.update(
+                {name: value if np.ndim(value) else float(value) for name, value in new.items()}
+            )
+            if change < 2e-6:
+                return
+        raise RuntimeError(f"The search for {list(new)} did not converge")
+
+    def log_scalars(self) -> np.ndarray:
+        if self._logs is None:
+            self._logs = self.model.decoder.log_scalars(self.x)
+        return self._logs
+
+    def scalar(self, name: str) -> Value:
+        if self._values is None:
+            logs = self.log_scalars()
+            self._values = logs.tolist() if logs.ndim == 1 else logs
+        log = self._values[self.model.scalar_rows[name]]
+        return math.exp(log) if self.x.ndim == 1 else np.exp(log)
+
+    def spectra(self, names: tuple[str, ...], lmax: int) -> np.ndarray:
+        return self.model.decoder.spectra(names, 0, lmax)(self.x)

@@ -1,0 +1,134 @@
+"""A trained auto-encoder."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cobaya_kite.emulator.background import Background
+from cobaya_kite.emulator.cosmology import DERIVED, SCALARS
+from cobaya_kite.emulator.decoder import Decoder
+from cobaya_kite.emulator.domain import BASE_PARAMETERS, Domain
+from cobaya_kite.emulator.encoder import Encoder
+from cobaya_kite.emulator.explain import outside_message
+from cobaya_kite.emulator.locate import ALTERNATIVES, Emulated
+from cobaya_kite.emulator.projector import Projector
+from cobaya_kite.emulator.values import Point, Value, uniform
+from cobaya_kite.errors import DomainError, KiteError
+
+
+class Model:
+    """Spectra and derived parameters from named parameters, each a number or an array (n,).
+
+    Spectra are D_l from multipole 0 in muK^2, or [l(l+1)]^2 C_l / 2 pi for "pp". Methods whose
+    names end in `_at` take latent points, of shape (d,) or (n, d), in the cube [-1, 1]^d.
+    """
+
+    def __init__(self, card: Mapping[str, Any], decoder: Decoder, encoder: Encoder) -> None:
+        self.card, self.decoder, self.encoder = card, decoder, encoder
+        self.name: str = card["name"]
+        self.settings: dict[str, Any] = card["camb_settings"]
+        self.lmax: int = card["lmax"]
+        self.spectra_names = tuple(card["spectra"])
+        self.domain = Domain(card["domain"])
+        self.parameters = BASE_PARAMETERS + self.domain.further
+        self.background = Background(self.settings, self.domain.further)
+        self.scalar_rows = {name: row for row, name in enumerate(card["scalars"])}
+        self.derived_names = tuple(n for n in DERIVED if n in self.scalar_rows or n not in SCALARS)
+
+    def __repr__(self) -> str:
+        return f"<Kite model {self.name!r}: {', '.join(self.parameters)}; lmax {self.lmax}>"
+
+    def spectra(
+        self, names: Iterable[str] | None = None, lmax: int | None = None, **parameters: Value
+    ) -> dict[str, np.ndarray]:
+        """The named spectra, by default all, each of shape (lmax + 1,) or (n, lmax + 1)."""
+        return self.spectra_at(self.latent(parameters), names, lmax)
+
+    def derived(self, names: Iterable[str], **parameters: Value) -> dict[str, Value]:
+        """Derived parameters under CAMB's names, such as "sigma8", "rdrag" and "omegam"."""
+        names = self._known(names, self.derived_names, "derived parameter")
+        point = self.locate(self._checked(parameters))
+        return {name: point.derived(name) for name in names}
+
+    def latent(self, parameters: Point) -> np.ndarray:
+        """The latent point or points of named parameters."""
+        return np.array(self.locate(self._checked(parameters)).cube).T
+
+    def locate(self, given: Point) -> Emulated:
+        """The cosmology for complete, uniform parameters, all of which must be in the domain."""
+        point = Emulated(self, given)
+        if point.inside is True or np.all(point.inside):
+            return point
+        if not np.ndim(point.inside):
+            raise DomainError(outside_message(point, given))
+        row = int(np.argmin(point.inside))
+        first = {name: float(value[row]) for name, value in given.items()}
+        raise DomainError(f"Row {row}: {outside_message(Emulated(self, first), first)}")
+
+    def parameters_at(self, x: np.ndarray) -> dict[str, Value]:
+        """`self.parameters` and cosmomc_theta."""
+        p = self.domain.from_cube(x)
+        theta = p["cosmomc_theta"]
+        p["H0"] = self.background.hubble_constant(p, theta, 67 + 0 * theta)
+        return {name: p[name] for name in (*self.parameters, "cosmomc_theta")}
+
+    def derived_at(self, x: np.ndarray, names: Iterable[str]) -> dict[str, Value]:
+        return self.derived(names, **self.domain.from_cube(x))
+
+    def spectra_at(
+        self, x: np.ndarray, names: Iterable[str] | None = None, lmax: int | None = None
+    ) -> dict[str, np.ndarray]:
+        names = self._known(
+            self.spectra_names if names is None else names, self.spectra_names, "spectrum"
+        )
+        lmax = self.lmax if lmax is None else self._reachable(lmax)
+        x = np.asarray(x, np.float32).T
+        return dict(zip(names, self.decoder.spectra(names, 0, lmax)(x), strict=True))
+
+    def projector(self, windows: Mapping[str, np.ndarray]) -> Projector:
+        """A fast function of latent points: the sum of each spectrum's `window @ D_l`."""
+        self._known(windows, self.spectra_names, "spectrum")
+        self._reachable(max(window.shape[1] for window in windows.values()) - 1)
+        return Projector(self.decoder, windows, self.domain.core.mean(axis=0))
+
+    def encode(self, spectra: np.ndarray, polish: bool = True) -> np.ndarray:
+        """Latent points (n, d) for the spectrum that the card's "encodes" names, from multipole 2."""
+        x = np.nan_to_num(self.encoder(spectra)).astype(float)
+        return self.encoder.polish(x, spectra, self._encoder_modes) if polish else x
+
+    @cached_property
+    def _encoder_modes(self) -> Projector:
+        return self.projector(
+            {self.card["encodes"]: np.pad(self.encoder.windows, ((0, 0), (2, 0)))}
+        )
+
+    def _checked(self, parameters: Point) -> Point:
+        groups = ALTERNATIVES + tuple((name,) for name in self.domain.further)
+        self._known(parameters, [name for group in groups for name in group], "parameter")
+        for group in groups:
+            if sum(name in parameters for name in group) != 1:
+                raise KiteError(f"Give {'exactly one of ' * (len(group) > 1)}{', '.join(group)}.")
+        return uniform(parameters)
+
+    def _known(self, names: Iterable[str], known: Iterable[str], kind: str) -> tuple[str, ...]:
+        names, known = (names,) if isinstance(names, str) else tuple(names), list(known)
+        for name in names:
+            if name not in known:
+                near = "".join(
+                    f" Did you mean {n!r}?" for n in difflib.get_close_matches(name, known, 1)
+                )
+                raise KiteError(
+                    f"The model {self.name!r} has no {kind} {name!r}; it has {', '.join(known)}.{near}"
+                )
+        return names
+
+    def _reachable(self, lmax: int) -> int:
+        if not 2 <= lmax <= self.lmax:
+            raise KiteError(
+                f"Multipole {lmax} was asked for, and the model {self.name!r} covers 2 to "
+                f"{self.lmax}. `kite models` lists the others."
+            )
+        return int(lmax)

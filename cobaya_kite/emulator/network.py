@@ -1,0 +1,80 @@
+"""Networks in NumPy. Activations have shape (width,) for one point and (width, n) for n."""
+
+from collections.abc import Mapping
+from itertools import chain
+
+import numpy as np
+
+LEAK = 0.1  # LeakyReLU's slope in the Cosmic Kite paper
+REACH = 1.025  # room beyond the latent cube, for finite differences at its faces
+_SHRINK = np.array(1 / REACH, np.float32)
+
+
+class Polynomial:
+    """Products of the inputs' Chebyshev polynomials, with the degrees in each row of `powers`.
+
+    Inputs beyond +-REACH give NaN.
+    """
+
+    def __init__(self, powers: np.ndarray) -> None:
+        self.powers = powers
+        # A term is the product of its two halves, which many terms share. So two or three
+        # gather-and-multiply stages build them all from single factors.
+        terms = [tuple((i, k) for i, k in enumerate(row) if k) for row in powers.tolist()]
+        self.stages: list[tuple[np.ndarray, np.ndarray]] = []
+        while max(map(len, terms)) > 1:
+            halves = [(term[: len(term) // 2], term[len(term) // 2 :]) for term in terms]
+            terms = sorted(set(chain(*halves)))
+            position = {term: i for i, term in enumerate(terms)}
+            left, right = np.array([[position[half] for half in pair] for pair in halves]).T
+            self.stages.insert(0, (left.copy(), right.copy()))
+        self.degrees = np.zeros((len(terms), powers.shape[1]), np.float32)
+        for row, term in enumerate(terms):
+            for axis, degree in term:
+                self.degrees[row, axis] = degree
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        table = np.cos(self.degrees.dot(np.arccos(x * _SHRINK)))
+        for left, right in self.stages:
+            # The indices are known to be in range, and "clip" skips the check.
+            product = table.take(left, 0, None, "clip")
+            product *= table.take(right, 0, None, "clip")
+            table = product
+        return table
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"powers": self.powers}
+
+
+class Dense:
+    """weights @ x + bias, then LeakyReLU if `leaky`."""
+
+    def __init__(self, weights: np.ndarray, bias: np.ndarray, leaky: bool = False) -> None:
+        self.weights, self.bias, self.leaky = weights, bias, bool(leaky)
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        y = ((self.weights @ x).T + self.bias).T
+        return np.maximum(y, LEAK * y) if self.leaky else y
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"weights": self.weights, "bias": self.bias, "leaky": np.array(self.leaky)}
+
+
+class Network:
+    """Layers applied in turn."""
+
+    def __init__(self, *layers: Polynomial | Dense) -> None:
+        self.layers = layers
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        for layer in self.layers:
+            x = layer(x)
+        return x
+
+    def arrays(self) -> dict[str, dict[str, np.ndarray]]:
+        return {str(i): layer.arrays() for i, layer in enumerate(self.layers)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, dict]) -> "Network":
+        layers = (arrays[str(i)] for i in range(len(arrays)))
+        return cls(*(Polynomial(**a) if "powers" in a else Dense(**a) for a in layers))

@@ -1,0 +1,95 @@
+"""A model folder: `card.json`, and one file of plain arrays that the card names."""
+
+import hashlib
+import io
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cobaya_kite.errors import KiteError
+from cobaya_kite.files import write_bytes, write_text
+
+FORMAT_VERSION = 1
+MAX_BYTES = 500_000_000
+# The card's entries that decide what the model computes; the checksum covers them too.
+_DEFINING = ("domain", "camb_settings", "camb_version", "lmax", "spectra", "scalars", "encodes")
+_REMEDY = "Copy the folder again, reinstall Kite, or retrain the model with `kite train`."
+
+
+def read_card(folder: Path) -> dict[str, Any]:
+    """The card, once its format is known to be one that this release reads."""
+    path = folder / "card.json"
+    if not path.is_file():
+        raise KiteError(f"{folder} is not a model: it has no card.json. Finish `kite train` there.")
+    try:
+        card = json.loads(_read(path))
+        version = int(card["format_version"])
+        if version == FORMAT_VERSION:
+            missing = {"name", "weights", "checksum", "accuracy", *_DEFINING} - set(card)
+            if missing:
+                raise KeyError(*missing)
+            return card
+    except (KeyError, RecursionError, TypeError, ValueError) as error:
+        raise KiteError(f"{path} is damaged ({type(error).__name__}: {error}). {_REMEDY}") from None
+    raise KiteError(
+        f"The model in {folder} has format version {version}, and this Kite reads version "
+        f"{FORMAT_VERSION}. Upgrade cobaya-kite to open a model of a newer format."
+    )
+
+
+def read_arrays(folder: Path, card: Mapping[str, Any], *groups: str) -> dict[str, Any]:
+    """The named top-level groups of arrays, as nested dictionaries."""
+    path = folder / Path(str(card["weights"])).name
+    if not path.is_file():
+        raise KiteError(f"The model in {folder} is damaged: {path.name} is missing. {_REMEDY}")
+    content = _read(path)
+    if _checksum(card, content) != card["checksum"]:
+        raise KiteError(
+            f"The model in {folder} is damaged: {path.name} and card.json do not match the "
+            f"checksum. {_REMEDY}"
+        )
+    tree: dict[str, Any] = {}
+    with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
+        for key in arrays:
+            *parents, leaf = key.split("/")
+            if parents[0] in groups:
+                node = tree
+                for parent in parents:
+                    node = node.setdefault(parent, {})
+                node[leaf] = arrays[key]
+    return tree
+
+
+def write_model(folder: Path, card: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+    """Replace the folder's model. Its card goes in last, so a kill leaves the old model whole."""
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **dict(_flatten(arrays)))
+    checksum = _checksum(card, buffer.getvalue())
+    name = f"weights-{checksum[:8]}.npz"
+    write_bytes(folder / name, buffer.getvalue())
+    card = {"format_version": FORMAT_VERSION, **card, "weights": name, "checksum": checksum}
+    write_text(folder / "card.json", json.dumps(card, indent=1) + "\n")
+    for stale in set(folder.glob("weights-????????.npz")) - {folder / name}:
+        stale.unlink()
+
+
+def _read(path: Path) -> bytes:
+    if path.stat().st_size > MAX_BYTES:
+        raise KiteError(f"{path} is over the limit of {MAX_BYTES:,} bytes for a model's file.")
+    return path.read_bytes()
+
+
+def _checksum(card: Mapping[str, Any], weights: bytes) -> str:
+    defining = json.dumps([card[key] for key in _DEFINING])
+    return hashlib.sha256(weights + defining.encode()).hexdigest()
+
+
+def _flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}/")
+        else:
+            yield prefix + key, value

@@ -1,0 +1,37 @@
+"""One point or many: parameters are all floats, or all arrays of shape (n,)."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from cobaya_kite.errors import KiteError
+
+Value: TypeAlias = Any  # float | ndarray, whose mixed arithmetic mypy cannot follow
+Point: TypeAlias = Mapping[str, Value]
+
+
+def maths(value: Value) -> Any:
+    """The module whose log, exp and sqrt suit `value`: on a float, math is ten times as fast."""
+    return np if isinstance(value, np.ndarray) else math
+
+
+def largest(value: Value) -> float:
+    """The largest absolute value."""
+    return np.abs(value).max(initial=0.0) if isinstance(value, np.ndarray) else abs(value)
+
+
+def uniform(point: Point) -> dict[str, Value]:
+    """`point` as floats if every value is a number, otherwise as arrays of one shape (n,)."""
+    try:
+        arrays = np.broadcast_arrays(*(np.asarray(v, dtype=float) for v in point.values()))
+    except (TypeError, ValueError) as error:
+        raise KiteError(
+            f"Parameters must be numbers or 1-D arrays of one length: {error}"
+        ) from None
+    if any(array.ndim > 1 for array in arrays):
+        raise KiteError(
+            f"Parameters must be numbers or 1-D arrays, not of shape {arrays[0].shape}."
+        )
+    return {name: a if a.ndim else float(a) for name, a in zip(point, arrays, strict=True)}

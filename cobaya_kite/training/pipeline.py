@@ -1,0 +1,205 @@
+"""From a recipe to a model folder, adding CAMB runs until the target is met or the budget spent."""
+
+import importlib.util
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from cobaya import mpi
+
+from cobaya_kite import __version__
+from cobaya_kite.boltzmann.pool import worker_count
+from cobaya_kite.boltzmann.run import Run
+from cobaya_kite.emulator import storage
+from cobaya_kite.emulator.background import Background
+from cobaya_kite.emulator.model import Model
+from cobaya_kite.errors import KiteError
+from cobaya_kite.training import accuracy
+from cobaya_kite.training.dataset import Dataset, datasets
+from cobaya_kite.training.design import plan
+from cobaya_kite.training.diagnostics import diagnose
+from cobaya_kite.training.generate import generate
+from cobaya_kite.training.recipe import SPLITS, Recipe
+from cobaya_kite.training.runs import Results, RunStore
+from cobaya_kite.training.surrogate import Surrogate
+
+_GROWTH = 1.4  # of the training set, from one round to the next
+_MOST_FAILURES = 0.1
+Say = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`shortfalls` is empty if the held-out accuracy met the recipe's target."""
+
+    card: dict[str, Any]
+    shortfalls: list[str]
+
+
+def require_keras() -> None:
+    if not all(importlib.util.find_spec(name) for name in ("keras", "tensorflow")):
+        raise KiteError(
+            "Training needs TensorFlow. Install it with: pip install 'cobaya-kite[train]'"
+        )
+
+
+class Training:
+    """One recipe in one folder. Under MPI every process makes runs, and the first one fits."""
+
+    def __init__(
+        self, recipe: Recipe, folder: Path, workers: int | None = None, say: Say = print
+    ) -> None:
+        self.recipe, self.folder = recipe, folder
+        self.workers = 1 if mpi.more_than_one_process() else workers
+        self.say = say if mpi.is_main_process() else lambda _: None
+        self.store = RunStore(folder, recipe)
+        self.background = Background(recipe.settings, recipe.domain.further)
+        self._check_target()
+
+    def make_shard(self, index: int, count: int) -> None:
+        """Make shard `index` (from 0) of `count` of all the runs in the budget."""
+        self._generate(self.recipe.max_runs, index, count)
+
+    def run(self) -> Outcome | None:
+        """Train, and save the model. Only the first MPI process gets the outcome."""
+        stored = mpi.share(sum(split == "train" for split, _ in self.store.read()))
+        count = min(max(self.recipe.first_runs, stored), self.recipe.max_runs)
+        while True:
+            self._generate(count)
+            mpi.sync_processes()
+            outcome = self._attempt(count) if mpi.is_main_process() else None
+            last = count == self.recipe.max_runs
+            if mpi.share(last or (outcome is not None and not outcome.shortfalls)):
+                return outcome
+            count = min(round(_GROWTH * count), self.recipe.max_runs)
+
+    def _generate(self, count: int, shard: int = 0, shards: int = 1) -> None:
+        have = self.store.read()
+        mine = list(plan(self.recipe, count).items())[shard::shards]
+        missing = [(key, point) for key, point in mine if key not in have]
+        missing = mpi.share(missing)[mpi.rank() :: mpi.size()]
+        if missing and mpi.is_main_process():
+            seconds = [run.seconds for run in have.values() if isinstance(run, Run)]
+            if not seconds:
+                self.say("Timing one CAMB run ...")
+                start = time.perf_counter()
+                generate(self.recipe, self.store, dict([missing.pop(0)]), 1, progress=False)
+                seconds = [time.perf_counter() - start]
+                self._sets(self.store.read(), 1, check_failures=False)
+            self._estimate(
+                float(np.median(seconds)), len(missing) * mpi.size(), self.recipe.max_runs - count
+            )
+        generate(self.recipe, self.store, dict(missing), self.workers, mpi.is_main_process())
+
+    def _estimate(self, seconds: float, now: int, later: int) -> None:
+        workers = worker_count(self.recipe.settings, self.workers) * mpi.size()
+        minutes = seconds / workers / 60
+        self.say(
+            f"{now} CAMB runs to make, at {seconds:.1f} s each, {workers} at a time: about {now * minutes:.0f} min."
+            + (
+                f" If the target needs the other {later} in the budget, {later * minutes:.0f} min more."
+                if later
+                else ""
+            )
+        )
+
+    def _attempt(self, count: int) -> Outcome | None:
+        """Fit `count` runs; None if their left-out errors already show that more are needed."""
+        self.store.pack()
+        keys = plan(self.recipe, count)
+        results = {key: run for key, run in self.store.read().items() if key in keys}
+        sets = self._sets(results, count)
+        self.say(f"Fitting {len(sets['train'].x)} runs ...")
+        surrogate = Surrogate(sets["train"], self.recipe.spectra)
+        left_out, truth = (
+            {name: values[surrogate.core] for name, values in spectra.items()}
+            for spectra in (surrogate.left_out, sets["train"].all_spectra)
+        )
+        estimate = accuracy.spectrum_metrics(
+            {n: left_out[n] for n in self.recipe.spectra}, truth, surrogate.lmax
+        )
+        missed = accuracy.shortfalls(estimate, self.recipe.target, slack=0.7)
+        if missed and count < self.recipe.max_runs:
+            self.say(f"Left out in turn, the runs show too little room: {'; '.join(missed)}.")
+            return None
+        outcome = self._finish(surrogate, sets, results)
+        if outcome.shortfalls and count < self.recipe.max_runs:
+            self.say(f"On held-out runs {'; '.join(outcome.shortfalls)}.")
+        return outcome
+
+    def _sets(
+        self, results: Results, count: int, check_failures: bool = True
+    ) -> dict[str, Dataset]:
+        failures = [run for run in results.values() if isinstance(run, str)]
+        if failures:
+            self.say(f"{len(failures)} of {len(results)} runs failed. The first: {failures[0]}")
+        sets = datasets(results, self.recipe.domain, self.background)
+        if check_failures and (len(failures) > _MOST_FAILURES * len(results) or "core" not in sets):
+            raise KiteError(
+                f"CAMB failed in {len(failures)} of {len(results)} runs ({failures[0]}). Narrow the "
+                "domain to where CAMB works, and train in a new folder."
+            )
+        for data in sets.values():
+            if np.abs(self.background.theta(data.p) / data.p["cosmomc_theta"] - 1).max() > 1e-5:
+                raise KiteError(
+                    "These CAMB settings change the expansion history in a way that Kite cannot "
+                    f"integrate. It follows {', '.join(self.background.fixed)}; remove the others that affect it."
+                )
+        return sets
+
+    def _finish(self, surrogate: Surrogate, sets: dict[str, Dataset], results: Results) -> Outcome:
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+        from cobaya_kite.training.architectures import ARCHITECTURES
+
+        recipe = self.recipe
+        fit = ARCHITECTURES[recipe.architecture](recipe, surrogate)
+        card = {
+            "name": recipe.name,
+            "kite_version": __version__,
+            "camb_version": self.store.camb_version,
+            "camb_settings": recipe.settings,
+            "lmax": fit.lmax,
+            "domain": recipe.domain.describe(),
+            "spectra": list(recipe.spectra),
+            "encodes": recipe.spectra[0],
+            "training": {
+                "architecture": recipe.architecture,
+                "runs": len(surrogate.data.x),
+                "failed_runs": sum(isinstance(run, str) for run in results.values()),
+                "epochs": len(fit.history["loss"]) - 1,
+                "seed": recipe.seed,
+                "target": recipe.target,
+            },
+            "scalars": surrogate.data.names,
+        }
+        model = Model(card, fit.decoder, fit.encoder)
+        measured = {
+            split: accuracy.measure(model, sets[split], split) for split in SPLITS if split in sets
+        }
+        shortfalls = accuracy.shortfalls(measured["core"], recipe.target)
+        card |= {"accuracy": measured, "target_met": not shortfalls}
+        arrays = {"decoder": fit.decoder.arrays(), "encoder": fit.encoder.arrays()}
+        with self.store.locked():
+            storage.write_model(
+                self.folder, card, arrays | {"diagnostics": diagnose(model, sets, fit.history)}
+            )
+        return Outcome(card, shortfalls)
+
+    def _check_target(self) -> None:
+        """Refuse an unknown figure now, not after the runs."""
+        lmax = self.recipe.settings["lmax"]
+        flat = {
+            name: np.full((1, lmax + 1), 0.5 if name == "te" else 1.0)
+            for name in ("tt", "te", "ee", "bb", "pp")
+        }
+        known = accuracy.spectrum_metrics(
+            {name: flat[name] for name in self.recipe.spectra}, flat, lmax
+        )
+        for name in set(self.recipe.target) - set(known):
+            raise KiteError(
+                f"The recipe's target has {name!r}; its figures are {', '.join(known)}."
+            )

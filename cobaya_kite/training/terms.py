@@ -1,0 +1,84 @@
+"""Choosing the decoder's terms: as few as meet a tolerance, the most useful first."""
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from cobaya_kite.emulator.network import Polynomial
+
+MAX_DEGREE = 36
+_RIDGE = 0.03
+_SCREENING_POINTS = 3000
+_SCREENING_MODES = 12
+
+
+class Terms:
+    """A growing list of terms, and an orthonormal basis of their span on weighted points."""
+
+    def __init__(self, x: np.ndarray, weights: np.ndarray) -> None:
+        self.weights = weights
+        self._x, self._weights = x, weights[:, None] / np.linalg.norm(weights)
+        # Products of these are nearly orthogonal on the points, unlike the terms themselves.
+        self._axes = []
+        for column in x.T:
+            values = np.polynomial.legendre.legvander(column, MAX_DEGREE)
+            triangle = np.linalg.qr(values * self._weights, mode="r")
+            self._axes.append(solve_triangular(triangle, values.T, trans="T"))
+        self.powers = [(0,) * x.shape[1]]
+        self._basis = self._weights.copy()
+
+    def polynomial(self) -> Polynomial:
+        return Polynomial(np.array(self.powers, np.int8))
+
+    def fit(self, y: np.ndarray, tolerance: float, most: int) -> np.ndarray:
+        """Weights (outputs, k) on the first k terms, for outputs `y` of shape (n, outputs).
+
+        Up to `most` terms are added, until the residuals' rms length is within `tolerance`.
+        """
+        y = y * self._weights
+        residuals = y - self._basis @ (self._basis.T @ y)
+        most = min(len(self.powers) + most, len(y) // 6)
+        while np.linalg.norm(residuals) > tolerance and len(self.powers) < most:
+            new = self._grow(residuals, min(4 + len(self.powers) // 8, most - len(self.powers)))
+            residuals -= new @ (new.T @ residuals)
+        projections = self._basis.T @ y
+        left = np.sum(residuals**2) + np.cumsum(np.sum(projections[::-1] ** 2, axis=1))[::-1]
+        size = max(1, int(np.sum(left > max(tolerance**2, 1.05 * np.sum(residuals**2)))))
+        triangle = self._basis[:, :size].T @ (self.polynomial()(self._x.T)[:size].T * self._weights)
+        # Large weights that cancel would lose digits in float32, and swing where points are few.
+        ridge = _RIDGE * tolerance / np.linalg.norm(y) * np.eye(size)
+        q, r = np.linalg.qr(np.vstack([triangle, ridge]))
+        return solve_triangular(r, q[:size].T @ projections[:size]).T
+
+    def _grow(self, residuals: np.ndarray, count: int) -> np.ndarray:
+        """Add the `count` best terms whose lower orders are all present; return their basis."""
+        have = set(self.powers)
+        axes = range(len(self._axes))
+        children = {_shifted(p, i, 1) for p in have for i in axes if sum(p) < MAX_DEGREE} - have
+        candidates = sorted(
+            c for c in children if all(_shifted(c, i, -1) in have for i in axes if c[i])
+        )
+        modes = residuals @ np.linalg.eigh(residuals.T @ residuals)[1][:, -_SCREENING_MODES:]
+        # A new subset each round, so that no term is overlooked twice by chance.
+        some = np.random.default_rng(len(have)).permutation(len(modes))[:_SCREENING_POINTS]
+        scores = np.sum((self._values(candidates, some).T @ modes[some]) ** 2, axis=1)
+        shortlist = [candidates[i] for i in np.argsort(-scores, kind="stable")[: 3 * count]]
+        values = self._orthogonal(self._values(shortlist, slice(None)))
+        gains = np.sum((values.T @ modes) ** 2, axis=1) / np.sum(values**2, axis=0)
+        best = np.argsort(-gains, kind="stable")[:count]
+        new = np.linalg.qr(self._orthogonal(values[:, best]))[0]
+        self.powers += [shortlist[i] for i in best]
+        self._basis = np.hstack([self._basis, new])
+        return new
+
+    def _values(self, powers: list[tuple[int, ...]], rows: np.ndarray | slice) -> np.ndarray:
+        values = np.repeat(self._weights[rows].T, len(powers), axis=0)
+        for axis, degrees in zip(self._axes, np.transpose(powers), strict=True):
+            values[degrees > 0] *= axis[:, rows][degrees[degrees > 0]]
+        return values.T
+
+    def _orthogonal(self, values: np.ndarray) -> np.ndarray:
+        return values - self._basis @ (self._basis.T @ values)
+
+
+def _shifted(powers: tuple[int, ...], axis: int, step: int) -> tuple[int, ...]:
+    return (*powers[:axis], powers[axis] + step, *powers[axis + 1 :])
