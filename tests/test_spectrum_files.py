@@ -141,6 +141,7 @@ REFUSED = [
     (CSV.split("\n", 1)[1], "--columns l,TT,EE,BB,TE"),
     (CSV.replace("TE_err", "other"), "none for TE"),
     (CSV.replace("TE,", "tt,"), "two columns that hold the same"),
+    ("# Columns: l TT BB\n2 1017 0\n", "3 columns, but 4 names"),
     ("l BB\n2 1\n3 1\n", "no TT, TE or EE"),
     ("l;TT\n2;1,017\n3;964\n", "may be a decimal mark or group thousands"),
     ("l;TT\n2;1017,5\n3;964.25\n", "use one mark"),

@@ -81,7 +81,9 @@ def _header(table: Table, width: int) -> list[str]:
 
 def _trimmed(names: list[str], width: int) -> list[str]:
     """Without the words after the last column, such as "in muK^2", if they name no column."""
-    return names if any(_column(name).role for name in names[width:]) else names[:width]
+    # A stray word before the first name would shift them all, so that one must be known.
+    surplus = _column(names[0]).role and not any(_column(name).role for name in names[width:])
+    return names[:width] if surplus or not any(names[width:]) else names
 
 
 def _names_a_multipole(names: list[str]) -> bool:
