@@ -18,6 +18,7 @@ MAX_VALUES = 50_000
 CAMB_NAMES = ("camb", "CAMB")
 KITE_NAMES = ("kite", "cobaya_kite.Kite", "cobaya_kite.theory.Kite")
 
+_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 # YAML reads each of these as text, and Cobaya would then take that text for a function.
 _TYPING_SLIPS = {
     r"[-+]?\d+,\d+([eE][-+]?\d+)?": "write numbers with a decimal point and no comma",
@@ -34,9 +35,19 @@ def read_input(path: str | Path) -> dict[str, Any]:
     content = checked_yaml(path)
     try:
         # Without a folder in the name Cobaya could not find `!defaults` files.
-        return yaml_load(content, file_name=str(Path(path).absolute()))
+        info = yaml_load(content, file_name=str(Path(path).absolute()))
     except (InputImportError, InputSyntaxError, OSError, ValueError, RecursionError) as error:
         raise KiteError(f"cannot read {path}: {' '.join(str(error).split())}") from None
+    return info | {"params": _unquoted(info["params"])} if "params" in info else info
+
+
+def _unquoted(value: Any) -> Any:
+    """Part of a `params` block with its quoted numbers as numbers: no text is valid for those."""
+    if isinstance(value, dict):
+        return {key: x if key == "latex" else _unquoted(x) for key, x in value.items()}
+    if isinstance(value, list):
+        return [_unquoted(x) for x in value]
+    return float(value) if isinstance(value, str) and re.fullmatch(_NUMBER, value) else value
 
 
 def checked_yaml(path: str | Path) -> bytes:

@@ -20,6 +20,13 @@ def test_files_as_editors_save_them(tmp_path, encoding, newline):
     assert read_input(tmp_path / "run.yaml") == INFO
 
 
+def test_quoted_numbers_are_numbers_only_where_text_cannot_be_meant(tmp_path):
+    text = "output: '2018'\nparams: {As: '2e-9', w: {prior: ['-2', -.5], latex: '1'}}"
+    (tmp_path / "run.yaml").write_text(text)
+    params = {"As": 2e-9, "w": {"prior": [-2, -0.5], "latex": "1"}}
+    assert read_input(tmp_path / "run.yaml") == {"output": "2018", "params": params}
+
+
 def test_defaults_are_found_beside_the_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "common.yaml").write_text("ns: 0.96\n")

@@ -71,11 +71,12 @@ def load_chain(root: str, burn_in: float | None = None) -> MCSamples:
 def _table(file: str, width: int) -> np.ndarray:
     """The rows of a chain file, less a last line that a running or killed sampler has not ended."""
     with open(file, encoding="utf-8-sig") as text:
-        rows = (row for row in text if row.endswith("\n") and row.strip() and row[0] != "#")
+        rows = (row for row in text if row.strip() and row[0] != "#")
         if (first := next(rows, None)) is None:
             return np.empty((0, width))
-        table = np.loadtxt(itertools.chain([first], rows), ndmin=2)
-    if table.shape[1] != width:
+        whole = (row for row in rows if row.endswith("\n") or len(row) == len(first) - 1)
+        table = np.loadtxt(itertools.chain([first], whole), ndmin=2)
+    if len(table) > 1 and table.shape[1] != width:
         raise ValueError(f"{file} has {table.shape[1]} columns, but {width} are named")
     return table
 
