@@ -1,6 +1,6 @@
 """How often the default 68% band holds the truth, and how well seeds agree.
 
-python benchmarks/ga_coverage.py [small] [precise] [shipped] [seeds] [--quick]
+python benchmarks/ga_coverage.py [small] [precise] [shipped] [paired] [seeds] [--quick]
 """
 
 import argparse
@@ -62,17 +62,19 @@ def seeds(settings: Settings) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["small", "precise", "shipped", "seeds"])
+    parser.add_argument("parts", nargs="*", help="default: all")
     parser.add_argument("--quick", action="store_true", help="a few mocks, at small settings")
     args = parser.parse_args()
     full = SMALL if args.quick else Settings()
+    few = [1 if args.quick else 7] * 3
     parts = {
         "small": lambda: coverage("small settings", [3 if args.quick else 150] * 3, SMALL),
         "precise": lambda: coverage("errors / 10", [3 if args.quick else 60] * 3, SMALL, 0.1),
-        "shipped": lambda: coverage("shipped settings", [1] * 3 if args.quick else [7, 7, 7], full),
+        "shipped": lambda: coverage("shipped settings", few, full),
+        "paired": lambda: coverage("the same mocks, small settings", few, SMALL),
         "seeds": lambda: seeds(full),
     }
-    for part in args.parts:
+    for part in args.parts or parts:
         parts[part]()
 
 
