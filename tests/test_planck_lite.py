@@ -11,7 +11,7 @@ from cobaya.input import get_default_info
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cobaya_kite import KiteError, planck_lite
+from cobaya_kite import KiteError, load_model, planck_lite
 from cobaya_kite.planck_lite import PlanckLite
 
 PACKAGES = os.environ.get("COBAYA_PACKAGES_PATH")
@@ -65,6 +65,33 @@ def test_equals_cobayas_plik_lite(name, use_cl, cuts):
     assert theirs > 1
     assert ours == pytest.approx(theirs, abs=1e-8)
     assert PlanckLite(name, **cuts).chi2(DL, 1.003) == pytest.approx(theirs, abs=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("TT", {}), ("TTTEEE", {"low_ell_bins": True}), ("EE", {"lmin": 500, "lmax": 700})],
+)
+def test_the_folded_and_batched_forms_equal_the_plain_one(name, options):
+    centre = {"ombh2": 0.0224, "omch2": 0.12, "H0": 67.4, "ns": 0.965, "tau": 0.054, "As": 2.1e-9}
+    model = get_model(
+        {
+            "theory": {"kite": {"class": "cobaya_kite.Kite"}},
+            "likelihood": {"planck": {"class": f"cobaya_kite.planck_lite.{name}", **options}},
+            "params": {key: {"prior": [0, 2 * value]} for key, value in centre.items()},
+        }
+    )
+    rng = np.random.default_rng(0)
+    points = {key: value * rng.normal(1, 0.004, 5) for key, value in centre.items()}
+    calibration = rng.normal(1, 0.005, 5)
+    expected = PlanckLite(name, **options).log_likelihood(
+        load_model("lcdm").spectra(**points), calibration
+    )
+    single = [
+        model.loglike({key: values[i] for key, values in points.items()} | {"A_planck": a})[0]
+        for i, a in enumerate(calibration)
+    ]
+    batched = model.likelihood["planck"].logp_batch(model.theory["kite"].batch(points), calibration)
+    np.testing.assert_allclose([single, batched], [expected] * 2, rtol=0, atol=0.005)
 
 
 def test_low_bins_add_two_independent_terms():

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ def other_readings(
     names = [name for name in SPECTRA if name.lower() in model.spectra_names]
     centre = np.zeros(len(model.domain.names))
     typical = model.spectra_at(centre, [name.lower() for name in names], model.lmax)
-    found = []
+    found: list[tuple[float, dict[str, Any]]] = []
     for other in product(FORMS, UNITS, names):
         form, units, name = other
         if other == current or not rows.any() or (len(spectra) > 1 and name != current[2]):

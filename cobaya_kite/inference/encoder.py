@@ -8,6 +8,8 @@ LAYERS = 3
 _SPECTRA_PER_AXIS = 16
 # A layer trains on a region this many times wider than the error of the layer before it.
 _MARGIN = 2.5
+# In medians. One spectrum from a corner of the domain must not use up a layer's precision.
+_FARTHEST = 1000
 
 
 def run_encoder(residuals: Callable[[np.ndarray], np.ndarray], d: int) -> np.ndarray:
@@ -22,7 +24,11 @@ def run_encoder(residuals: Callable[[np.ndarray], np.ndarray], d: int) -> np.nda
     points = rng.uniform(-1, 1, (2 * half, d))
     estimates = []
     for _ in range(LAYERS):
-        estimate, covariance = _linear_layer(points, residuals(points))
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = residuals(points)
+            distances = np.linalg.norm(values, axis=1)
+        near = distances <= _FARTHEST * np.nanmedian(distances)
+        estimate, covariance = _linear_layer(points[near], values[near])
         estimates.append(np.clip(estimate, -1, 1))
         steps = _MARGIN * rng.multivariate_normal(np.zeros(d), covariance, half, method="eigh")
         points = np.clip(estimates[-1] + np.vstack([steps, -steps]), -1, 1)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg.blas import strmm
 
 from cobaya_kite.planck_lite.likelihood import PlanckLite
 
@@ -28,19 +29,21 @@ class Folded:
         return -0.5 * float(residual.dot(residual)) / (gain * gain)
 
     @cached_property
-    def _reduced(self) -> np.ndarray:
-        """R with |v R| = |g - A^2 y| for v = (coefficients, 1, A^2 - 1): k + 2 columns, not m.
+    def _triangle(self) -> np.ndarray:
+        """Upper triangular R with |R v| = |g - A^2 y| for v = (coefficients, 1, A^2 - 1).
 
         The large terms cancel here, in double precision, and not in each row's single precision.
         """
         rows = np.vstack([self._theory.matrix, self._theory.mean - self._data, -self._data])
-        return np.asarray(np.linalg.qr(rows.T, mode="r"), np.float32).T
+        triangle = np.zeros((len(rows), len(rows)), np.float32, order="F")
+        triangle[: rows.shape[1]] = np.linalg.qr(rows.T, mode="r")
+        return triangle
 
     def batch(self, batch: Any, A_planck: ArrayLike) -> np.ndarray:
         """ln L, shape (n,), at the points of a sampler's batch."""
         coefficients = self._theory.coefficients(batch)
         gain = np.square(A_planck, dtype=float)
-        rows = np.empty((len(coefficients), len(self._reduced)), np.float32)
-        rows[:, :-2], rows[:, -2], rows[:, -1] = coefficients, 1, gain - 1
-        residual = rows @ self._reduced
+        v = np.empty((len(coefficients), len(self._triangle)), np.float32, order="F")
+        v[:, :-2], v[:, -2], v[:, -1] = coefficients, 1, gain - 1
+        residual = strmm(1, self._triangle, v, side=1, trans_a=1, overwrite_b=1)
         return np.einsum("ij,ij->i", residual, residual).astype(float) * (-0.5 / gain**2)
