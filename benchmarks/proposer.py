@@ -4,12 +4,13 @@ import tempfile
 from typing import Any
 
 import numpy as np
-from cobaya import get_model, get_sampler
+from cobaya import get_model
+from cobaya.sampler import get_sampler
 from sampler_jobs import cpu, effective_size, fast, ideal, job, stock
 from scipy.optimize import minimize
 
 from cobaya_kite import propose
-from cobaya_kite.inputs import read_input
+from cobaya_kite.inputs import read_input, with_theory
 
 ROWS, SEEDS = 4000, 4
 
@@ -17,8 +18,9 @@ ROWS, SEEDS = 4000, 4
 def cases() -> list[tuple[str, float, str, float]]:
     """The proposer against Cobaya's minimizer, which gives no covariance. Both set up the model."""
     info = job()
+    no_camb = with_theory(info, "kite", {"outside": "reject"})
     ours = cpu(lambda: propose(info))
-    theirs = cpu(lambda: get_sampler({"minimize": {"seed": 1}}, get_model(info)).run())
+    theirs = cpu(lambda: get_sampler({"minimize": {"seed": 1}}, get_model(no_camb)).run())
     return [("propose, TT-lite", ours, "Cobaya's minimize", theirs)]
 
 
@@ -46,16 +48,15 @@ def main() -> None:
         result = propose(info | {"sampler": {"mcmc": None}}, f"{folder}/new.yaml")
         names, point = list(result.point), np.array(list(result.point.values()))
         sigmas = np.sqrt(np.diag(chain.cov(names)))
-        model, axes = get_model(info), np.linalg.cholesky(chain.cov(names))
+        model = get_model(with_theory(info, "kite", {"outside": "reject"}))
+        axes = np.linalg.cholesky(chain.cov(names))
         mean = chain.mean(names)
         best = minimize(lambda z: -model.logpost(mean + axes @ z), 0 * mean, method="Powell").fun
         print(f"delta chi2 from Powell's best fit: {-2 * (model.logpost(point) + best):.4f} (0.1)")
         errors = np.array(list(result.errors.values())) / sigmas - 1
         print(f"errors against the chain's: within {np.abs(errors).max():.1%} (10%)")
         pulls = (np.array(list(result.start.values())) - point) / sigmas
-        print(
-            f"encoder (used: {result.from_encoder}): within {np.abs(pulls).max():.2f} sigma (1)"
-        )
+        print(f"encoder (used: {result.from_encoder}): within {np.abs(pulls).max():.2f} sigma (1)")
 
         new = read_input(result.files[0])
         exact, options = ideal(info, chain)

@@ -38,7 +38,7 @@ def against_peers() -> list[Case]:
     posterior = sampler.samples(to_getdist=True)
     peers = {
         "emcee": emcee_run(info, posterior),
-        "nautilus-sampler": nautilus_run(info, n_live=500, n_networks=1)[:2],
+        "nautilus-sampler": nautilus_run(info, n_live=250, n_networks=1)[:2],
     }
     case, ours = "KiteSampler, TT-lite, a sample, no files", seconds / effective_size(posterior)
     return [(case, ours, name, spent / size) for name, (size, spent) in peers.items()]

@@ -10,7 +10,7 @@ from sampler_peers import nautilus_run
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--job", choices=JOBS, default="TT-lite")
-    parser.add_argument("--rows", type=int, default=150_000, help="mcmc's accepted steps")
+    parser.add_argument("--rows", type=int, default=100_000, help="mcmc's accepted steps")
     args = parser.parse_args()
     info = job(args.job)
     runs = [fast(info, ess=ess)[0] for ess in (10_000, 200_000)]
@@ -28,7 +28,7 @@ def main() -> None:
             f"0.03), widths within {np.abs(widths).max():.1%} (2%), "
             f"ln Z = {products['logZ']:.3f} +- {products['logZstd']:.3f}"
         )
-    print(f"nautilus-sampler: ln Z = {nautilus_run(info, n_live=1000, n_networks=2)[2]:.3f} (0.1)")
+    print(f"nautilus-sampler: ln Z = {nautilus_run(info, n_live=500, n_networks=1)[2]:.3f} (0.1)")
 
 
 if __name__ == "__main__":

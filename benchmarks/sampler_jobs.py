@@ -6,13 +6,15 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from cobaya import get_model, get_sampler
+from cobaya import get_model
+from cobaya.sampler import get_sampler
 from getdist import MCSamples
 
 from cobaya_kite.files import shipped
-from cobaya_kite.inputs import read_input
+from cobaya_kite.inputs import read_input, with_theory
 
 KITE_SAMPLER = "cobaya_kite.KiteSampler"
+_NO_CAMB = {"outside": "reject"}
 JOBS = {
     "TT-lite": ["cobaya_kite.planck_lite.TT"],
     "TTTEEE-lite": ["cobaya_kite.planck_lite.TTTEEE"],
@@ -27,7 +29,7 @@ JOBS = {
 def job(name: str = "TT-lite") -> dict[str, Any]:
     """The main job's theory and parameters, with the likelihoods of JOBS[name]."""
     main = read_input(shipped("examples") / "kite_tt_lite.yaml")
-    info = {key: main[key] for key in ("theory", "params")}
+    info = {key: main[key] for key in ("theory", "params", "prior") if key in main}
     return info | {"likelihood": dict.fromkeys(JOBS[name]), "debug": logging.ERROR}
 
 
@@ -54,7 +56,8 @@ def fast(info: dict[str, Any], output: Any = None, **options: Any) -> tuple[Any,
 def stock(info: dict[str, Any], rows: int, seed: int, **options: Any) -> tuple[MCSamples, float]:
     """A stock `mcmc` chain of a fixed number of accepted steps, and its seconds after start-up."""
     options |= {"seed": seed, "max_samples": rows, "Rminus1_stop": 0, "max_tries": np.inf}
-    sampler = get_sampler({"mcmc": options}, get_model(info))
+    # One stray step out of the domain would cost the baseline a CAMB run.
+    sampler = get_sampler({"mcmc": options}, get_model(with_theory(info, "kite", _NO_CAMB)))
     seconds = cpu(sampler.run)
     return sampler.collection.to_getdist(), seconds
 

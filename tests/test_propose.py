@@ -130,6 +130,7 @@ BAD = {
     "samples no parameter": "likelihood: {toy: 'lambda a: -a'}\nparams: {a: 1}\n",
     "posterior is zero": "likelihood: {toy: 'lambda a: -np.inf'}\nparams: {a: {prior: [0, 1]}}\n",
     "prior for parameter 'a'": TEXT.replace("min: -20", "min: 30"),
+    "name 'hlf' is not defined": TEXT.replace("-2 * (a - 2)", "-hlf * (a - 2)"),
     "line 5": TEXT.replace("  a:", "\ta:"),
 }
 

@@ -66,7 +66,7 @@ def test_every_column_is_what_cobaya_computes():
 
 def test_it_agrees_with_stock_mcmc():
     ours = run(toy(ess=10_000))[1].samples(to_getdist=True)
-    stock = {"mcmc": {"seed": 1, "max_samples": 12_000, "Rminus1_stop": 0, "learn_every": 2000}}
+    stock = {"mcmc": {"seed": 1, "max_samples": 12_000, "Rminus1_stop": 0, "learn_every": 4000}}
     theirs = run({**toy(), "sampler": stock})[1].samples(skip_samples=0.05, to_getdist=True)
     for name in ("a", "b", "top"):
         assert abs(ours.mean(name) - theirs.mean(name)) < 0.08 * theirs.std(name)

@@ -44,6 +44,9 @@ params:
     ref: {dist: norm, loc: 1, scale: 0.001}
     proposal: 0.0005
     latex: y_\mathrm{cal}
+prior:
+  # Six sigma below the mean, where the model's domain ends. A proposal there would cost a CAMB run.
+  tau_floor: "lambda tau: np.where(tau < 0.01, -np.inf, 0.0)[()]"
 sampler:
   cobaya_kite.KiteSampler:
     ess: 10000

@@ -13,9 +13,10 @@ from cobaya_kite.inference.posterior import Posterior
 _ROWS_A_WRITE = 2000
 
 
-def collection(posterior: Posterior, weights: np.ndarray, rows: np.ndarray) -> SampleCollection:
-    """The collection of `Posterior` rows (n, m) with weights (n,)."""
-    result = SampleCollection(posterior.model, sample_type="mcmc")
+def fill(
+    result: SampleCollection, posterior: Posterior, weights: np.ndarray, rows: np.ndarray
+) -> SampleCollection:
+    """Make the collection `result` hold `Posterior` rows (n, m) with weights (n,)."""
     names = posterior.names + posterior.derived
     edges = np.cumsum([1, len(names), len(posterior.model.prior)])
     (logpost,), parameters, priors, likes = np.split(rows.T, edges)

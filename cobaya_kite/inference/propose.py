@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +21,7 @@ from cobaya_kite.files import write_text
 from cobaya_kite.inference.chain import write_covmat
 from cobaya_kite.inference.peak import Peak
 from cobaya_kite.inference.posterior import Posterior
-from cobaya_kite.inference.search import search
+from cobaya_kite.inference.search import Search, search
 from cobaya_kite.inputs import CAMB_NAMES, read_input, theory_name, with_theory
 
 SUFFIX = "_proposed"
@@ -71,7 +72,7 @@ def propose(
     files = _destinations(Path(output), original, info, force) if output else []
     stand_in = not exact and theory_name(info, CAMB_NAMES) is not None
     with _model(info, stand_in, packages_path) as model:
-        found = search(Posterior(model), restarts=RESTARTS)
+        found = _search(model)
         peak = found.peaks[0]
         _start_at(info, model, peak)
     _rename_output(info, files[1] if files else None)
@@ -160,6 +161,16 @@ def _model(info: dict[str, Any], stand_in: bool, packages_path: str | None) -> M
     finally:
         root.setLevel(level)
         root.handlers[:], sys.excepthook = handlers, hook
+
+
+def _search(model: Model) -> Search:
+    try:
+        return search(Posterior(model), restarts=RESTARTS)
+    except Exception as error:
+        # Only the input's own lambdas have this file name; any other fault keeps its traceback.
+        if traceback.extract_tb(error.__traceback__)[-1].filename != "<string>":
+            raise
+        raise KiteError(f"a function in the input failed with {error!r}; correct it") from error
 
 
 def _start_at(info: dict[str, Any], model: Model, peak: Peak) -> None:

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from cobaya_kite import __version__
 from cobaya_kite.errors import KiteError
 from cobaya_kite.inference import checkpoint
-from cobaya_kite.inference.chain import collection
+from cobaya_kite.inference.chain import fill
 from cobaya_kite.inference.importance import Evaluate, ImportanceRun
 from cobaya_kite.inference.parallel import steered
 from cobaya_kite.inference.posterior import Posterior
@@ -60,6 +60,7 @@ class KiteSampler(Sampler):
             if self.model.prior.d() > MAX_PARAMETERS:
                 raise KiteError(f"over {MAX_PARAMETERS} parameters are sampled; use mcmc for those")
             self._posterior = Posterior(self.model)
+        self._sample = SampleCollection(self.model, sample_type="mcmc")
         if unbatched := ", ".join(self._posterior.unbatched):
             self.mpi_info("Evaluating one point a call, since these take no batches: %s", unbatched)
 
@@ -111,7 +112,7 @@ class KiteSampler(Sampler):
                 f"not converged: {_figures(run)}. No chain was written. Raise max_evaluations "
                 "and resume, or use mcmc"
             )
-        summary, sample = run.summary(), collection(self._posterior, *run.sample())
+        summary, sample = run.summary(), fill(self._sample, self._posterior, *run.sample())
         self._files.finish(run, sample)
         self.log.info("Converged: %s.", _figures(run))
         self.log.info("ln Z = %.3f +- %.3f", summary.log_evidence, summary.log_evidence_error)

@@ -1,0 +1,125 @@
+"""The proposer and KiteSampler with Kite's theory, on Planck's data."""
+
+import logging
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cobaya import get_model, load_samples, run
+from cobaya.cosmo_input import create_input
+
+from cobaya_kite import propose
+from cobaya_kite.cli import main
+from cobaya_kite.files import shipped
+from cobaya_kite.inputs import read_input, with_theory
+
+FAST = shipped("examples") / "kite_tt_lite_fast.yaml"
+# The main job's posterior with CAMB as the theory and mcmc as the sampler.
+CAMB = {
+    "ombh2": (0.022092, 0.000211),
+    "omch2": (0.12161, 0.00212),
+    "H0": (66.465, 0.912),
+    "ns": (0.95938, 0.00574),
+    "logA": (3.0528, 0.0154),
+    "tau": (0.05698, 0.00719),
+}
+needs_data = pytest.mark.skipif(
+    not os.getenv("COBAYA_PACKAGES_PATH"), reason="COBAYA_PACKAGES_PATH is not set"
+)
+
+
+@pytest.fixture(autouse=True)
+def in_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_fast_example_is_the_main_job_with_another_sampler():
+    fast, stock = read_input(FAST), read_input(FAST.with_name("kite_tt_lite.yaml"))
+    assert {key for key in fast | stock if fast.get(key) != stock.get(key)} == {"sampler", "output"}
+
+
+def test_the_fast_example_gives_cambs_posterior_without_camb_or_numba_functions():
+    script = (
+        "import sys, cobaya\n"
+        "cobaya.run(sys.argv[1], override={'sampler': {'cobaya_kite.KiteSampler': {'seed': 1}}})\n"
+        "assert not {'camb', 'cobaya.functions', 'tensorflow'} & set(sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", script, FAST], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "encoder's estimate" in done.stdout and "one point a call" not in done.stdout
+    samples = load_samples("chains/kite_tt_lite_fast", to_getdist=True)
+    for name, (mean, sigma) in CAMB.items():
+        assert samples.mean(name) == pytest.approx(mean, abs=0.15 * sigma)
+        assert samples.std(name) == pytest.approx(sigma, rel=0.05)
+
+
+def test_a_camb_input_is_proposed_for_with_kite_and_keeps_camb():
+    result = propose(FAST.with_name("camb_tt_lite.yaml"), "new.yaml")
+    assert result.from_encoder and list(read_input("new.yaml")["theory"]) == ["camb"]
+    for name, (mean, sigma) in CAMB.items():
+        assert result.point[name] == pytest.approx(mean, abs=0.2 * sigma)
+        assert result.errors[name] == pytest.approx(sigma, rel=0.1)
+        assert result.start[name] == pytest.approx(result.point[name], abs=sigma)
+
+
+def preset(*likelihoods):
+    """Cobaya's Planck parameters: theta and logA through functions, and very wide priors."""
+    params = create_input(preset="planck_2018_camb")["params"]
+    params["tau"]["prior"] = {"dist": "norm", "loc": 0.0544, "scale": 0.0073}
+    return {
+        "params": params,
+        "theory": {"kite": {"outside": "error"}},
+        "likelihood": dict.fromkeys(likelihoods),
+        "sampler": {"cobaya_kite.KiteSampler": {"seed": 1, "ess": 1000}},
+        "debug": logging.ERROR,
+    }
+
+
+def test_batches_with_derived_parameters_equal_single_points():
+    info = preset("cobaya_kite.planck_lite.TTTEEE")
+    model, table = get_model(info), run(info)[1].samples().data
+    for _, row in table[::200].iterrows():
+        exact = model.logposterior(row[model.prior.params].to_numpy(), as_dict=True)
+        assert row["minuslogpost"] == pytest.approx(-exact["logpost"], abs=0.01)
+        derived = exact["derived"]
+        assert row[list(derived)].to_numpy() == pytest.approx(
+            list(derived.values()), rel=1e-4, abs=0
+        )
+
+
+@needs_data
+def test_the_encoder_reads_cobayas_likelihood_and_the_polish_heeds_the_others():
+    alone = propose(preset("cobaya_kite.planck_lite.TT"))
+    with_bao = propose(preset("planck_2018_highl_plik.TT_lite_native", "bao.desi_dr2"))
+    assert with_bao.from_encoder and with_bao.start == pytest.approx(alone.start, rel=1e-5)
+    for name, error in alone.errors.items():
+        assert alone.start[name] == pytest.approx(alone.point[name], abs=error)
+    assert with_bao.point["omch2"] < alone.point["omch2"] - alone.errors["omch2"]
+    assert with_bao.errors["omch2"] < 0.6 * alone.errors["omch2"]
+
+
+def test_the_manuals_snippets_run(capsys):
+    Path("yaml").symlink_to(FAST.parent)
+    manual = (Path(__file__).parents[1] / "docs" / "sampling.md").read_text()
+    scope, commands = {}, 0
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", manual, flags=re.DOTALL):
+        if language == "python":
+            exec(code, scope)
+        elif language == "yaml":
+            Path("block.yaml").write_text(code)
+            sampler = read_input("block.yaml")["sampler"]
+        else:
+            for program, *arguments in map(shlex.split, code.splitlines()):
+                assert run(*arguments) if program == "cobaya-run" else main(arguments) == 0
+                commands += 1
+    assert commands == 4 and Path("constraints.pdf").exists()
+    info = with_theory(read_input(FAST), "kite", {"outside": "error"}) | {"sampler": sampler}
+    info["likelihood"]["local"] = scope["LocalH0"]
+    table = run(info, output=False)[1].samples().data
+    # The product of Planck's 66.47 +- 0.91 and the local 73 +- 1.
+    assert np.average(table["H0"], weights=table["weight"]) == pytest.approx(69.4, abs=0.3)
