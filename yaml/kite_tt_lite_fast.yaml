@@ -46,7 +46,7 @@ params:
     latex: y_\mathrm{cal}
 prior:
   # Six sigma below the mean, where the model's domain ends. A proposal there would cost a CAMB run.
-  tau_floor: "lambda tau: np.where(tau < 0.01, -np.inf, 0.0)[()]"
+  tau_floor: "lambda tau: 0.0 if tau >= 0.01 else -np.inf"
 sampler:
   cobaya_kite.KiteSampler:
     ess: 10000
