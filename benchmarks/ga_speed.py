@@ -1,19 +1,15 @@
-"""Speed and memory of `kite-ga`, each beside its baseline in the same run.
+"""`kite-ga` against pyoperon, and against itself on a tenth of the data, in CPU seconds."""
 
-python benchmarks/ga_speed.py [--quick]
-"""
-
-import argparse
-import os
 import subprocess
 import sys
 import tempfile
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 from ga_mocks import SHIPPED, mock
 from ga_peer import run_kite, run_operon
+
+GENERATIONS = 1000
 
 
 def command(*arguments: str) -> np.ndarray:
@@ -29,46 +25,22 @@ def command(*arguments: str) -> np.ndarray:
     return np.array(subprocess.check_output(line).split(), float)
 
 
-def row(case: str, seconds: float, baseline: str, reference: float) -> None:
-    print(
-        f"{case:34}{seconds:7.3f} s   {baseline:14}{reference:7.3f} s   "
-        f"ratio {seconds / reference:.2f}",
-        flush=True,
-    )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="100 generations in place of 1000")
-    generations = 100 if parser.parse_args().quick else 1000
-    print(f"CPU seconds unless marked; {generations} generations; {os.cpu_count()} cores")
-
-    starts = [(command("-m", "kite_ga", "--help"), command("-c", "import numpy")) for _ in range(9)]
-    ours, numpy = np.min(starts, axis=0)
-    row("kite-ga --help (wall, best of 9)", ours[0], "import numpy", numpy[0])
-
-    seconds = run_kite(SHIPPED.z, SHIPPED.T, SHIPPED.errors, generations)[1]
-    if find_spec("pyoperon"):
-        peer = run_operon(SHIPPED.z, SHIPPED.T, generations)[1]
-        row("one search of 2000, 37 points", seconds, "pyoperon", peer)
-    else:
-        print(f"one search of 2000, 37 points: {seconds:.3f} s; install pyoperon for the baseline")
-
+def cases() -> list[tuple[str, float, str, float]]:
+    ours = run_kite(SHIPPED.z, SHIPPED.T, SHIPPED.errors, GENERATIONS)[1]
+    peer = run_operon(SHIPPED.z, SHIPPED.T, GENERATIONS)[1]
+    found = [("kite_ga, one search of 2000 x 1000", ours, "pyoperon", peer)]
     with tempfile.TemporaryDirectory() as folder:
         fit = ["-m", "kite_ga", "fit", "-o", f"{folder}/tz", "--force", "--quiet"]
-        fit += ["--generations", str(generations)]
-        path, before = Path(folder, "table.csv"), None
-        for copies in (1, 10, 100):
+        path, times = Path(folder, "table.csv"), []
+        for copies in (10, 100):
             table = mock("beta = 0.05", np.random.default_rng(copies), copies=copies)
-            rows = np.c_[table.z, table.T, table.errors]
-            np.savetxt(path, rows, delimiter=",", header="z,T,sigma")
-            _, cpu, memory = command(*fit, str(path), "--searches", "1", "--plots", "none")
-            if before:
-                row(f"one search, {len(rows)} points, {memory:.0f} MB", cpu, "a tenth", before)
-            before = cpu
-        wall, cpu, memory = command(*fit)
-        print(f"kite-ga fit: {wall:.1f} s wall, {cpu:.1f} s CPU, largest process {memory:.0f} MB")
-
-
-if __name__ == "__main__":
-    main()
+            np.savetxt(
+                path, np.c_[table.z, table.T, table.errors], delimiter=",", header="z,T,sigma"
+            )
+            times.append(command(*fit, str(path), "--searches", "1", "--plots", "none")[1])
+        wall, cpu, _ = command(*fit)
+    return [
+        *found,
+        ("kite-ga, one search on 3,700 points", times[1], "10 x 370 points", 10 * times[0]),
+        ("kite-ga fit, all defaults, wall clock", wall, "its CPU time", cpu),
+    ]

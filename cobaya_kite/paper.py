@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cobaya_kite.emulator.catalogue import load_model
+from cobaya_kite.emulator.decoder import Spectra
 from cobaya_kite.emulator.domain import BASE_PARAMETERS
 from cobaya_kite.emulator.model import Model
 from cobaya_kite.errors import DomainError, KiteError
@@ -30,6 +31,11 @@ def _model() -> Model:
     return load_model("lcdm")
 
 
+@cache
+def _temperature() -> Spectra:
+    return _model().decoder.spectra(("tt",), LMAX)
+
+
 def _rows(values: ArrayLike, width: int, content: str) -> np.ndarray:
     try:
         array = np.asarray(values)
@@ -46,11 +52,14 @@ def pars2ps(p: ArrayLike) -> np.ndarray:
 
     `p` has shape (n, 6) or (6,), in the order ombh2, omch2, H0, ns, tau, As.
     """
-    model, rows = _model(), _rows(p, 6, "in the order ombh2, omch2, H0, ns, tau, As")
-    columns = rows.ravel().tolist() if rows.size == 6 else rows.T.astype(float, order="C")
-    x = model.locate(dict(zip(BASE_PARAMETERS, columns))).x  # noqa: B905
-    spectra = model.decoder.spectra(("tt",), 2, LMAX)(x)
-    return spectra[0] if spectra.ndim > rows.ndim else spectra
+    rows = _rows(p, 6, "in the order ombh2, omch2, H0, ns, tau, As")
+    one = rows.size == 6
+    ombh2, omch2, H0, ns, tau, As = (
+        rows.ravel().tolist() if one else rows.T.astype(float, order="C")
+    )
+    given = {"ombh2": ombh2, "omch2": omch2, "H0": H0, "ns": ns, "tau": tau, "As": As}
+    spectra = _temperature()(_model().locate(given).x)
+    return spectra[:, 2 : LMAX + 1] if one and rows.ndim == 2 else spectra[0, ..., 2 : LMAX + 1]
 
 
 def ps2pars(s: ArrayLike, polish: bool = True) -> np.ndarray:
@@ -76,7 +85,7 @@ def _encode(model: Model, spectra: np.ndarray, polish: bool, start: int) -> np.n
             "every value must be positive and finite."
         )
     x = model.encode(spectra, polish)
-    (fitted,) = model.decoder.spectra(("tt",), 2, LMAX)(np.clip(x.T, -1, 1, dtype=np.float32))
+    fitted = _temperature()(np.clip(x.T, -1, 1, dtype=np.float32))[0, :, 2 : LMAX + 1]
     fitted /= spectra
     fitted -= 1
     misfit = np.abs(fitted, fitted).mean(axis=1)

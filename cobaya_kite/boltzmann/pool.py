@@ -1,15 +1,23 @@
 """Many CAMB runs side by side, one single-threaded process each."""
 
+import importlib
+import os
 import signal
-from collections.abc import Iterator, Mapping
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any, TypeVar
 
 import joblib
 import psutil
+from threadpoolctl import threadpool_limits
 
 from cobaya_kite.boltzmann.run import CambFailure, Run, run_camb
+from cobaya_kite.errors import KiteError
 
 Key = TypeVar("Key")
+Result = TypeVar("Result")
 
 
 def memory_per_run(settings: Mapping[str, Any]) -> float:
@@ -20,9 +28,22 @@ def memory_per_run(settings: Mapping[str, Any]) -> float:
 
 
 def worker_count(settings: Mapping[str, Any], most: int | None = None) -> int:
-    """As many workers as there are cores, `most`, and memory for."""
+    """As many workers as there are cores, or `most`, and memory for."""
+    if most is not None and most < 1:
+        raise KiteError(f"The number of workers is {most}; give 1 or more.")
     room = int(psutil.virtual_memory().available / memory_per_run(settings))
     return max(1, min(most or joblib.cpu_count(), room))
+
+
+def in_parallel(
+    function: Callable[[Any], Result], tasks: Mapping[Key, Any], workers: int
+) -> Iterator[tuple[Key, Result]]:
+    """Yield each task's key and result as it finishes. Leaving the loop ends the workers."""
+    with joblib.parallel_config("loky", inner_max_num_threads=1, initializer=_follow_parent):
+        pool = joblib.Parallel(
+            min(workers, len(tasks)), return_as="generator_unordered", batch_size=1
+        )
+    return pool(joblib.delayed(_keyed)(key, function, task) for key, task in tasks.items())
 
 
 def run_many(
@@ -30,22 +51,31 @@ def run_many(
     settings: Mapping[str, Any],
     workers: int | None = None,
 ) -> Iterator[tuple[Key, Run | CambFailure]]:
-    """Yield each point's key and result as it finishes. Leaving the loop ends the workers."""
-    count = min(worker_count(settings, workers), max(1, len(points)))
-    with joblib.parallel_config("loky", inner_max_num_threads=1, initializer=_ignore_interrupts):
-        pool = joblib.Parallel(count, return_as="generator_unordered", batch_size=1)
-    return pool(joblib.delayed(_attempt)(key, point, settings) for key, point in points.items())
+    """CAMB at each of `points`."""
+    return in_parallel(partial(_attempt, settings), points, worker_count(settings, workers))
 
 
-def _ignore_interrupts() -> None:
-    # Ctrl-C reaches the workers too. The parent ends them, without a traceback from each.
+def _follow_parent() -> None:
+    """Leave Ctrl-C to the parent, which ends its workers; and end if the parent is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
 
-def _attempt(
-    key: Key, point: Mapping[str, float], settings: Mapping[str, Any]
-) -> tuple[Key, Run | CambFailure]:
+    threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
+
+
+def _keyed(key: Key, function: Callable[[Any], Result], task: Any) -> tuple[Key, Result]:
+    # A lone worker is this process itself, and may be one of many under MPI.
+    importlib.import_module("camb")
+    with threadpool_limits(1):
+        return key, function(task)
+
+
+def _attempt(settings: Mapping[str, Any], point: Mapping[str, float]) -> Run | CambFailure:
     try:
-        return key, run_camb(point, settings)
+        return run_camb(point, settings)
     except CambFailure as failure:
-        return key, failure
+        return failure

@@ -68,7 +68,7 @@ def run_camb(
         raise KiteError(f"CAMB {camb.__version__} says: {error}. Remove or respell it.") from None
     except (CAMBError, CAMBFortranError, CAMBValueError) as error:
         raise CambFailure(f"CAMB failed at {dict(point)}: {error}") from None
-    if not all(np.isfinite(v).all() for v in (*cls.values(), list(scalars.values()))):
+    if not np.isfinite(np.concatenate([*cls.values(), list(scalars.values())])).all():
         raise CambFailure(f"CAMB gave NaN at {dict(point)}")
     filled = {"H0": params.H0, "cosmomc_theta": results.cosmomc_theta(), "As": params.InitPower.As}
     return Run({**point, **filled}, cls, scalars, time.perf_counter() - start)

@@ -54,7 +54,9 @@ def run(args: argparse.Namespace) -> int:
 
     if not args.shard:
         require_keras()
-    recipe = recipe_for(args.input, args.output, say).adjusted(args.max_runs, args.epochs)
+    recipe = recipe_for(args.input, args.output, args.workers, say).adjusted(
+        args.max_runs, args.epochs
+    )
     training = Training(recipe, args.output, args.workers, say)
     if args.runs_from:
         training.store.adopt(args.runs_from)
@@ -75,7 +77,8 @@ def run(args: argparse.Namespace) -> int:
         figures = ", ".join(f"{name} = {measured[name]:.3g}" for name in recipe.target)
         say(f"Target met with {runs} runs: {figures} on {measured['runs']} held-out runs.")
     say(
-        f"To use the model, add to the kite block:  model: {json.dumps(str(args.output), ensure_ascii=False)}"
+        "To use the model, add to the kite block:  model:"
+        f" {json.dumps(str(args.output), ensure_ascii=False)}"
     )
     if args.json:
         print(json.dumps(outcome.card, indent=1))

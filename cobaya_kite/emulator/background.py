@@ -34,33 +34,44 @@ def transverse(radial: Value, p: Point, omk: Value) -> Value:
 
 
 class Expansion:
-    """(a^2 H / 100 km/s/Mpc)^2 on a fixed grid, with all that does not vary worked out once."""
+    """(a^2 H / 100 km/s/Mpc)^2 on a fixed grid, with all that does not vary worked out once.
 
-    def __init__(self, a: np.ndarray, fixed: Mapping[str, Any], varied: frozenset[str]) -> None:
+    At the first `loaded` nodes it is multiplied by 1 + R, the baryons' load on the sound speed.
+    """
+
+    def __init__(
+        self, a: np.ndarray, fixed: Mapping[str, Any], varied: frozenset[str], loaded: int
+    ) -> None:
         self._a = a = np.append(a, 1.0)
-        self._fixed = fixed
+        self._fixed, self._omk = fixed, fixed["omk"]
         self._varies_radiation = bool(varied & densities.RADIATION_PARAMETERS)
         self._varies_dark_energy = bool(varied & densities.DARK_ENERGY_PARAMETERS)
         radiation, self._neutrinos = densities.radiation(a, fixed)
         self._today = float(radiation[-1]), float(self._neutrinos[-1])
         dark = densities.dark_energy(a, fixed) * (not self._varies_dark_energy)
-        self._shapes = np.column_stack([a, a**2, dark, radiation * (not self._varies_radiation)])
+        shapes = np.column_stack([a, a**2, dark, radiation * (not self._varies_radiation)])
+        self._load = 3e4 * a * (np.arange(len(a)) < loaded)  # R / ombh2
+        self._shapes = np.hstack([shapes, shapes * self._load[:, None]])
 
     def __call__(self, p: Point) -> tuple[np.ndarray, Value, Value]:
         """The rate on the grid and then at a = 1, Omega_nu h^2 and Omega_de h^2."""
-        h2 = (p["H0"] / 100) ** 2
-        matter = p["ombh2"] + p["omch2"]
-        curvature = p.get("omk", self._fixed["omk"]) * h2
+        h2, b = p["H0"] * p["H0"] * 1e-4, p["ombh2"]
+        matter = b + p["omch2"]
+        curved = p.get("omk", self._omk) * h2
         radiation_today, omnuh2 = self._today
+        varying = None
         if self._varies_radiation:
-            radiation, neutrinos = densities.radiation(self._a, self._physics(p))
-            radiation_today, omnuh2 = radiation[-1], neutrinos[-1]
-        dark = h2 - matter - curvature - radiation_today
-        rate = self._shapes.dot(np.array((matter, curvature, dark, h2 / h2)))
-        if self._varies_radiation:
-            rate += radiation
+            varying, neutrinos = densities.radiation(self._a, self._physics(p))
+            radiation_today, omnuh2 = varying[-1], neutrinos[-1]
+        dark = h2 - matter - curved - radiation_today
+        rate = self._shapes.dot(
+            (matter, curved, dark, 1 + 0 * b, b * matter, b * curved, b * dark, b)
+        )
         if self._varies_dark_energy:
-            rate += dark * densities.dark_energy(self._a, self._physics(p))
+            energy = dark * densities.dark_energy(self._a, self._physics(p))
+            varying = energy if varying is None else varying + energy
+        if varying is not None:
+            rate += varying * (1 + np.multiply.outer(self._load, b))
         return rate, omnuh2, dark
 
     def neutrinos(self, p: Point) -> np.ndarray:
@@ -90,8 +101,8 @@ class Background:
         early, partial = quadrature(1e-8, stop, a_star, 10)
         quartic = np.linalg.solve(np.vander(1090 * a_star - 1), partial)
         late, whole = quadrature(stop, 1.0, [1.0], 32)
-        self._early = early
-        self._expansion = self.on(np.concatenate([early, early, late]))
+        self._expansion = self.on(np.concatenate([early, early, late]), loaded=len(early))
+        self._flat = not self.fixed["omk"] and "omk" not in self._varied
         self._weights = np.zeros((10, 53))
         self._weights[:5, :10] = quartic / np.sqrt(3)
         self._weights[5:, 10:20] = -quartic
@@ -101,9 +112,9 @@ class Background:
         self._age_expansion = self.on(everything)
         self._age_weights = np.append(HUBBLE_TIME * weights[0] * everything, 0.0)
 
-    def on(self, a: np.ndarray) -> Expansion:
+    def on(self, a: np.ndarray, loaded: int = 0) -> Expansion:
         """The expansion rate on the scale factors `a`."""
-        return Expansion(a, self.fixed, self._varied)
+        return Expansion(a, self.fixed, self._varied, loaded)
 
     def omk(self, p: Point) -> Value:
         return p.get("omk", self.fixed["omk"])
@@ -121,15 +132,15 @@ class Background:
         """CAMB's `cosmomc_theta`: r_s / D_M at the z_* of Hu and Sugiyama (1996, eq. E-1)."""
         rate, omnuh2, _ = self._expansion(p)
         baryons = p["ombh2"]
-        rate[:10] *= np.multiply.outer(self._early, 3e4 * baryons) + 1
-        sums = self._weights.dot(np.reciprocal(np.sqrt(rate, rate), rate))
+        sums = self._weights.dot(rate**-0.5 if rate.ndim == 1 else 1 / np.sqrt(rate))
         s4, s3, s2, s1, s0, d4, d3, d2, d1, d0 = sums.tolist() if sums.ndim == 1 else sums
         g1 = 0.0783 * baryons**-0.238 / (1 + 39.5 * baryons**0.763)
         g2 = 0.560 / (1 + 21.1 * baryons**1.81)
         matter = baryons + p["omch2"] + omnuh2
         x = 1090 / (1 + 1048 * (1 + 0.00124 * baryons**-0.738) * (1 + g1 * matter**g2)) - 1
         sound = s0 + x * (s1 + x * (s2 + x * (s3 + x * s4)))
-        return sound / transverse(d0 + x * (d1 + x * (d2 + x * (d3 + x * d4))), p, self.omk(p))
+        distance = d0 + x * (d1 + x * (d2 + x * (d3 + x * d4)))
+        return sound / (distance if self._flat else transverse(distance, p, self.omk(p)))
 
     def hubble_constant(self, p: Point, theta: Value, guess: Value) -> Value:
         """The H0 that gives `theta`, by secant steps in the logarithms; NaN if there is none."""
@@ -145,6 +156,6 @@ class Background:
             step, last = miss / slope, miss
             step = step / (1 + 4 * step * step) ** 0.5
             point["H0"] = point["H0"] * xp.exp(step)
-            if largest(step) < 2e-6:
+            if largest(step) < 1e-5:
                 return point["H0"]
-        return np.where(abs(step) < 2e-6, point["H0"], np.nan)[()]
+        return np.where(abs(step) < 1e-5, point["H0"], np.nan)[()]

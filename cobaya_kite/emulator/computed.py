@@ -20,7 +20,7 @@ class Computed(Cosmology):
         background: Background,
         names: Iterable[str],
     ) -> None:
-        super().__init__(p, background)
+        self.p, self.background = p, background
         self.all_spectra, self._scalars, self.names = spectra, scalars, list(names)
 
     def scalar(self, name: str) -> Value:

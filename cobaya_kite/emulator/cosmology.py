@@ -25,9 +25,9 @@ def growth_names(quantity: str, redshifts: Iterable[float]) -> list[str]:
 class Cosmology(ABC):
     """`p` holds H0, cosmomc_theta and the other parameters, as floats or as arrays (n,)."""
 
-    def __init__(self, p: Point, background: Background) -> None:
-        self.p, self.background = p, background
-        self._today: Point | None = None
+    p: Point
+    background: Background
+    _today: Point | None = None
 
     @abstractmethod
     def scalar(self, name: str) -> Value:

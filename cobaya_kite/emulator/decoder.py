@@ -35,7 +35,7 @@ class Decoder:
         self.scalar_weights: np.ndarray = scalars["weights"]  # (scalars, features)
         self.scalar_offsets: np.ndarray = scalars["offsets"]
         self.features = lru_cache(32)(self._features)
-        self.spectra = lru_cache(32)(lambda names, lmin, lmax: Spectra(self, names, lmin, lmax))
+        self.spectra = lru_cache(32)(lambda names, lmax: Spectra(self, names, lmax))
 
     def _features(self, size: int) -> Network | Polynomial:
         """A function that gives at least the first `size` features, as cheaply as it can."""
@@ -67,35 +67,37 @@ class Decoder:
 
 
 class Spectra:
-    """x -> float32 D_l from `lmin` (0 or 2) to `lmax`, of shape (names, l) or (names, n, l)."""
+    """x -> a float32 array for each name, of D_l from multipole 0 to `lmax` or a little beyond."""
 
-    def __init__(self, decoder: Decoder, names: tuple[str, ...], lmin: int, lmax: int) -> None:
+    def __init__(self, decoder: Decoder, names: tuple[str, ...], lmax: int) -> None:
         heads = [decoder.heads[name] for name in names]
         self._features = decoder.features(max(head.size for head in heads))
         self._bump = decoder.bump if any(head.low for head in heads) else None
-        self._skip, self._length = 2 - lmin, lmax + 1 - lmin
         width = heads[0].blocks.shape[2]
-        count = -((1 - lmax) // width)
-        self._padded = self._skip + count * width
+        self._blocks = count = lmax // width + 1
+        self._length = count * width
         self._parts = [(h, h.mixing[: count * h.blocks.shape[1]], h.blocks[:count]) for h in heads]
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        out = np.empty((len(self._parts), *x.shape[1:], self._padded), np.float32)
+        """Shape (names, multipoles) or (names, n, multipoles)."""
         if x.ndim == 1:
-            self._fill(x, out[:, self._skip :], 1)
-        else:
-            for start in range(0, x.shape[1], CHUNK):
-                part = x[:, start : start + CHUNK]
-                self._fill(part, out[:, start : start + CHUNK, self._skip :], part.shape[1])
-        if self._skip:
-            out[..., : self._skip] = 0
-        return out[..., : self._length]
+            out = np.empty((len(self._parts), self._length), np.float32)
+            self._fill(x, out, out.reshape(len(out), self._blocks, 1, -1))
+            return out
+        out = np.empty((len(self._parts), x.shape[1], self._length), np.float32)
+        in_blocks = out.reshape(*out.shape[:2], self._blocks, self._length // self._blocks)
+        for start in range(0, x.shape[1], CHUNK):
+            rows = slice(start, start + CHUNK)
+            self._fill(x[:, rows], out[:, rows], in_blocks[:, rows].swapaxes(1, 2))
+        return out
 
-    def _fill(self, x: np.ndarray, out: np.ndarray, n: int) -> None:
+    def _fill(self, x: np.ndarray, out: np.ndarray, in_blocks: np.ndarray) -> None:
+        """`in_blocks` is `out`, seen as (names, blocks, n, width)."""
         features = self._features(x)
         bump = self._bump(x, features) if self._bump else features
+        shape = self._blocks, -1, in_blocks.shape[2]
         for i, (head, mixing, blocks) in enumerate(self._parts):
-            mixed = mixing.dot(head.coefficients(x, features)).reshape(len(blocks), -1, n)
-            np.matmul(mixed.mT, blocks, out[i].reshape(n, len(blocks), -1).swapaxes(0, 1))
+            mixed = mixing.dot(head.coefficients(x, features))
+            np.matmul(mixed.reshape(shape).mT, blocks, in_blocks[i])
             if head.low:
-                out[i, ..., : head.low] = head.low_multipoles(bump).T
+                out[i, ..., 2 : 2 + head.low] = head.low_multipoles(bump).T

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from operator import le
+from operator import le, mul, sub
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,11 @@ from cobaya_kite.errors import KiteError
 # logA_eff is ln(1e10 As exp(-2 tau)). Every model has these axes first, in this order.
 BASE_AXES = ("ombh2", "omch2", "theta_MC_100", "ns", "logA_eff", "tau")
 BASE_PARAMETERS = ("ombh2", "omch2", "H0", "ns", "tau", "As")
+# Their rough means and widths with Planck 2018 TT and its prior on tau.
+PLANCK = (
+    (0.0223, 0.1205, 1.0409, 0.964, 2.936, 0.055),
+    (0.00022, 0.0021, 0.00047, 0.0057, 0.0075, 0.0075),
+)
 # Spectra are closest to polynomials in these functions of the parameters.
 _SCALES = {"ombh2": "log", "omch2": "log", "theta_MC_100": "log", "tau": "sqrt"}
 _INVERSES: dict[str, Callable[[Value], Value]] = {"log": np.exp, "sqrt": np.square}
@@ -60,10 +65,12 @@ class Domain:
         # The corners, in the cube, of the box that is used: all of it, unless a correction for
         # other CAMB settings holds only in part.
         self.trusted = [-_EDGE] * len(self.axes), [_EDGE] * len(self.axes)
-        self._affine = []
-        for axis in self.axes:
-            low, high = axis.scaled(np.array(axis.limits)).tolist()
-            self._affine.append((2 / (high - low), -(high + low) / (high - low)))
+        self._further_axes = self.axes[len(BASE_AXES) :]
+        ends = np.array([axis.scaled(np.array(axis.limits)) for axis in self.axes])
+        self._middles, self._slopes = (
+            ends.mean(axis=1).tolist(),
+            (2 / np.ptp(ends, axis=1)).tolist(),
+        )
 
     def describe(self) -> dict[str, dict[str, Any]]:
         """The argument that rebuilds this domain."""
@@ -85,9 +92,9 @@ class Domain:
             log(1e10 * p["As"]) - 2 * tau,
             xp.sqrt(tau),
         ]
-        for axis in self.axes[len(BASE_AXES) :]:
+        for axis in self._further_axes:
             scaled.append(p[axis.name] + sum(k * p[name] for name, k in axis.shear.items()))
-        return [v * slope + offset for v, (slope, offset) in zip(scaled, self._affine)]  # noqa: B905
+        return list(map(mul, map(sub, scaled, self._middles), self._slopes))
 
     def from_cube(self, x: np.ndarray) -> dict[str, Value]:
         """The parameters at `x`, shape (d,) or (n, d), with cosmomc_theta in place of H0."""

@@ -25,10 +25,11 @@ _SET_BY = {
 }
 
 
-def unit_mistake(given: Point) -> str | None:
+def unit_mistake(given: Point, impossible_only: bool = False) -> str | None:
     """A sentence naming the usual mistake that one point seems to make, if it makes one."""
     for name, ((low, high), meaning) in _MISTAKES.items():
-        if low <= given.get(name, math.nan) <= high:
+        possible = name in ("ombh2", "omch2")
+        if low <= given.get(name, math.nan) <= high and not (possible and impossible_only):
             return f"{name} = {given[name]:.6g} looks like {meaning}."
     return None
 
@@ -45,7 +46,7 @@ def outside_message(point: Emulated, given: Point) -> str:
     domain: Domain = point.model.domain
     index = culprit(point)
     axis = domain.axes[index]
-    low, high = axis.from_cube(np.array(domain.trusted)[:, index])
+    low, high = axis.from_cube(np.clip(domain.trusted, -1, 1)[:, index])
     value = given[axis.name] if axis.label in given else axis.from_cube(point.cube[index])
     label = "logA_eff = ln(1e10 As) - 2 tau" if axis.name == "logA_eff" else axis.label
     text = f"{label} = {value:.6g}"

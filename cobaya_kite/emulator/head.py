@@ -1,5 +1,6 @@
 """One spectrum as a linear function of the trunk's features."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +9,7 @@ import numpy as np
 
 @dataclass(frozen=True, eq=False)
 class Head:
-    """D_l = coefficients @ basis, from multipole 2.
+    """D_l = coefficients @ basis, from multipole 0.
 
     The basis is stored as short local bases for consecutive blocks of multipoles, which takes
     a third of the arithmetic of one global basis. In polarisation, reionisation changes the
@@ -19,7 +20,7 @@ class Head:
     weights: np.ndarray  # (k, features)
     gain: np.ndarray  # (d,): the coefficients are multiplied by exp(gain @ x)
     mixing: np.ndarray  # (blocks * local, k)
-    blocks: np.ndarray  # (blocks, local, width), zero at the low multipoles
+    blocks: np.ndarray  # (blocks, local, width), zero at multipoles 0 and 1 and at the low ones
     low_weights: np.ndarray  # (j, the Bump's features)
     low_basis: np.ndarray  # (1 or 2, low multipoles, j); there may be no such multipoles
 
@@ -30,7 +31,7 @@ class Head:
 
     @cached_property
     def low(self) -> int:
-        """How many multipoles come from the Bump."""
+        """How many multipoles, from 2, come from the Bump."""
         return self.low_basis.shape[1]
 
     @cached_property
@@ -42,7 +43,7 @@ class Head:
     def coefficients(self, x: np.ndarray, features: np.ndarray) -> np.ndarray:
         """Shape (k,) or (k, n), for x of shape (d,) or (d, n)."""
         coefficients = self.weights.dot(features[: self.size])
-        coefficients *= np.exp(self.gain.dot(x))
+        coefficients *= (math if x.ndim == 1 else np).exp(self.gain.dot(x))
         return coefficients
 
     def low_multipoles(self, bump: np.ndarray) -> np.ndarray:

@@ -20,7 +20,6 @@ ALTERNATIVES = (
     ("tau", "zrei"),
     ("As", "sigma8"),
 )
-_INDIRECT = frozenset({"thetastar", "zrei", "sigma8"})
 
 
 class Emulated(Cosmology):
@@ -30,41 +29,44 @@ class Emulated(Cosmology):
     `cube` as a float32 array (d,) or (d, n), with the domain's centre in place of points outside.
     """
 
+    _logs: np.ndarray | None
+    _values: np.ndarray | list[float] | None
+    cube: list[Value]
+    inside: Value
+
     def __init__(self, model: "Model", given: Point) -> None:
-        self.model = model
-        self._logs: np.ndarray | None = None
-        self._values: np.ndarray | list[float] | None = None
-        p = dict(given)
-        super().__init__(p, model.background)
-        if isinstance(p["ns"], np.ndarray):
+        self.model, self.background = model, model.background
+        self.p = p = {**given}
+        if type(p["ns"]) is not float:
             with np.errstate(all="ignore"):
                 self._locate(p)
-        else:
-            try:
-                self._locate(p)
-            except (ArithmeticError, TypeError, ValueError):
-                # Python's floats raise, or turn complex, where arrays give NaN: at As < 0, say.
-                self.p = p = dict(given)
-                batch = Emulated(model, {name: np.array([value]) for name, value in p.items()})
-                if batch.inside[0]:
-                    raise
-                self.cube, self.inside = [float(v[0]) for v in batch.cube], False
+            return
+        try:
+            self._locate(p)
+        except (ArithmeticError, TypeError, ValueError):
+            # Python's floats raise, or turn complex, where arrays give NaN: at As < 0, say.
+            batch = Emulated(model, {name: np.array([value]) for name, value in given.items()})
+            if batch.inside[0]:
+                raise
+            self.cube, self.inside = [float(v[0]) for v in batch.cube], False
 
     def _locate(self, p: dict[str, Value]) -> None:
-        if not _INDIRECT.isdisjoint(p):
+        if "H0" in p:
+            # The background has only H0 squared, so a negative one must be put outside here.
+            p["cosmomc_theta"] = self.background.theta(p) * (p["H0"] > 0)
+        if "sigma8" in p or "zrei" in p or "thetastar" in p:
             self._solve(p)
-        elif "H0" in p:
-            p["cosmomc_theta"] = self.background.theta(p)
         self._place(p)
         if "H0" not in p and (self.x.ndim > 1 or self.inside):
             p["H0"] = self.background.hubble_constant(p, p["cosmomc_theta"], self.scalar("H0"))
 
     def _place(self, p: Point) -> None:
-        self.cube = self.model.domain.to_cube(p, p["cosmomc_theta"])
-        self.inside = self.model.domain.inside(self.cube)
-        self.x = np.array(self.cube, np.float32)
-        if self.x.ndim > 1:
-            self.x[:, ~self.inside] = 0
+        domain = self.model.domain
+        self.cube = cube = domain.to_cube(p, p["cosmomc_theta"])
+        self.inside = domain.inside(cube)
+        self.x = x = np.array(cube, np.float32)
+        if x.ndim > 1:
+            x[:, ~self.inside] = 0
         self._logs = self._values = None
 
     def _solve(self, p: dict[str, Value]) -> None:
@@ -72,9 +74,7 @@ class Emulated(Cosmology):
         zero = 0 * p["ns"]
         p.setdefault("tau", zero + 0.055)
         p.setdefault("As", zero + 2.1e-9)
-        if "H0" in p:
-            p["cosmomc_theta"] = self.background.theta(p)
-        elif "thetastar" in p:
+        if "thetastar" in p:
             p["cosmomc_theta"] = p["thetastar"]
         for _ in range(40):
             # Clipping keeps the decoder where it holds. A point outside then stops on the far side.
@@ -116,4 +116,4 @@ class Emulated(Cosmology):
         return math.exp(log) if self.x.ndim == 1 else np.exp(log)
 
     def spectra(self, names: tuple[str, ...], lmax: int) -> np.ndarray:
-        return self.model.decoder.spectra(names, 0, lmax)(self.x)
+        return self.model.decoder.spectra(names, lmax)(self.x)[..., : lmax + 1]

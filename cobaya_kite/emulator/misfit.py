@@ -1,4 +1,4 @@
-"""How far apart two sets of spectra are. Spectra are D_l from multipole 0, shape (..., lmax + 1)."""
+"""How far apart two sets of spectra are. Each is D_l from multipole 0, shape (..., lmax + 1)."""
 
 from collections.abc import Mapping
 

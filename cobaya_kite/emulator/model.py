@@ -86,7 +86,7 @@ class Model:
         )
         lmax = self.lmax if lmax is None else self._reachable(lmax)
         x = np.asarray(x, np.float32).T
-        return dict(zip(names, self.decoder.spectra(names, 0, lmax)(x), strict=True))
+        return dict(zip(names, self.decoder.spectra(names, lmax)(x)[..., : lmax + 1], strict=True))
 
     def projector(self, windows: Mapping[str, np.ndarray]) -> Projector:
         """A fast function of latent points: the sum of each spectrum's `window @ D_l`."""
@@ -95,7 +95,7 @@ class Model:
         return Projector(self.decoder, windows, self.domain.core.mean(axis=0))
 
     def encode(self, spectra: np.ndarray, polish: bool = True) -> np.ndarray:
-        """Latent points (n, d) for the spectrum that the card's "encodes" names, from multipole 2."""
+        """Latent points (n, d) for the card's "encodes" spectrum, given from multipole 2."""
         x = np.nan_to_num(self.encoder(spectra)).astype(float)
         return self.encoder.polish(x, spectra, self._encoder_modes) if polish else x
 
@@ -121,7 +121,8 @@ class Model:
                     f" Did you mean {n!r}?" for n in difflib.get_close_matches(name, known, 1)
                 )
                 raise KiteError(
-                    f"The model {self.name!r} has no {kind} {name!r}; it has {', '.join(known)}.{near}"
+                    f"The model {self.name!r} has no {kind} {name!r}; it has"
+                    f" {', '.join(known)}.{near}"
                 )
         return names
 

@@ -1,6 +1,7 @@
 """Networks in NumPy. Activations have shape (width,) for one point and (width, n) for n."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -18,27 +19,34 @@ class Polynomial:
 
     def __init__(self, powers: np.ndarray) -> None:
         self.powers = powers
-        # A term is the product of its two halves, which many terms share. So two or three
-        # gather-and-multiply stages build them all from single factors.
-        terms = [tuple((i, k) for i, k in enumerate(row) if k) for row in powers.tolist()]
-        self.stages: list[tuple[np.ndarray, np.ndarray]] = []
+
+    @cached_property
+    def plan(self) -> tuple[np.ndarray, list[tuple[np.ndarray, np.ndarray]]]:
+        """The degrees (factors, inputs) of single factors, and the stages that multiply them.
+
+        A term is the product of its two halves, which many terms share. So two stages of
+        gathering and multiplying build every term in up to four inputs.
+        """
+        terms = [tuple((i, k) for i, k in enumerate(row) if k) for row in self.powers.tolist()]
+        stages: list[tuple[np.ndarray, np.ndarray]] = []
         while max(map(len, terms)) > 1:
             halves = [(term[: len(term) // 2], term[len(term) // 2 :]) for term in terms]
             terms = sorted(set(chain(*halves)))
             position = {term: i for i, term in enumerate(terms)}
             left, right = np.array([[position[half] for half in pair] for pair in halves]).T
-            self.stages.insert(0, (left.copy(), right.copy()))
-        self.degrees = np.zeros((len(terms), powers.shape[1]), np.float32)
+            stages.insert(0, (left.copy(), right.copy()))
+        degrees = np.zeros((len(terms), self.powers.shape[1]), np.float32)
         for row, term in enumerate(terms):
             for axis, degree in term:
-                self.degrees[row, axis] = degree
+                degrees[row, axis] = degree
+        return degrees, stages
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        table = np.cos(self.degrees.dot(np.arccos(x * _SHRINK)))
-        for left, right in self.stages:
-            # The indices are known to be in range, and "clip" skips the check.
-            product = table.take(left, 0, None, "clip")
-            product *= table.take(right, 0, None, "clip")
+        degrees, stages = self.plan
+        table = np.cos(degrees.dot(np.arccos(x * _SHRINK)))
+        for left, right in stages:
+            product = table[left]
+            product *= table[right]
             table = product
         return table
 

@@ -20,10 +20,10 @@ class Projector:
         self._parts, blocks = [], []
         for name, window in windows.items():
             head = decoder.heads[name]
-            window = np.pad(window[:, 2:], ((0, 0), (0, head.basis.shape[1] + 2 - window.shape[1])))
-            low = bool(window[:, : head.low].any())
-            self._parts.append((head, low))
-            blocks += [head.basis @ window.T] + [window[:, : head.low].T] * low
+            window = np.pad(window, ((0, 0), (0, head.basis.shape[1] - window.shape[1])))
+            low = window[:, 2 : 2 + head.low]
+            self._parts.append((head, bool(low.any())))
+            blocks += [head.basis @ window.T, low.T] if low.any() else [head.basis @ window.T]
         self._features = decoder.features(max(head.size for head, _ in self._parts))
         self._bump = decoder.bump if any(low for _, low in self._parts) else None
         self.matrix = np.vstack(blocks)

@@ -1,8 +1,6 @@
 """A Cobaya input that starts at its posterior's peak, with the covariance there."""
 
-import logging
 import os
-import sys
 import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from cobaya.log import LoggedError
-from cobaya.model import Model, get_model
+from cobaya.model import Model
 from cobaya.parameterization import expand_info_param
 from cobaya.tools import deepcopy_where_possible, has_non_yaml_reproducible
 from cobaya.yaml import yaml_dump
@@ -22,12 +19,11 @@ from cobaya_kite.inference.chain import write_covmat
 from cobaya_kite.inference.peak import Peak
 from cobaya_kite.inference.posterior import Posterior
 from cobaya_kite.inference.search import Search, search
+from cobaya_kite.inference.set_up import BLOCKS, SETTINGS, quiet_model
 from cobaya_kite.inputs import CAMB_NAMES, read_input, theory_name, with_theory
 
 SUFFIX = "_proposed"
 RESTARTS = 8
-_BLOCKS = ("params", "likelihood", "prior", "theory")
-_SETTINGS = ("packages_path", "stop_at_error")
 
 
 @dataclass(frozen=True)
@@ -110,11 +106,11 @@ def propose(
 
 
 def _check_blocks(info: dict[str, Any]) -> None:
-    known = (*_BLOCKS, *_SETTINGS, "sampler", "output")
+    known = (*BLOCKS, *SETTINGS, "sampler", "output")
     for key, block in info.items():
         if key not in known and str(key).lower() in known:
             raise KiteError(f"Cobaya does not read `{key}:`; write it in lower case")
-        if key in (*_BLOCKS, "sampler") and not isinstance(block, Mapping | None):
+        if key in (*BLOCKS, "sampler") and not isinstance(block, Mapping | None):
             raise KiteError(f"`{key}:` must hold indented 'name: options' lines, not {block!r:.60}")
     if not info.get("likelihood"):
         raise KiteError("the input has no `likelihood:` block; give a Cobaya input")
@@ -137,30 +133,12 @@ def _destinations(path: Path, original: Path | None, info: dict, force: bool) ->
 
 
 def _model(info: dict[str, Any], stand_in: bool, packages_path: str | None) -> Model:
-    wanted = {key: info[key] for key in (*_BLOCKS, *_SETTINGS) if info.get(key) is not None}
-    if stand_in:
-        wanted = with_theory(wanted, "cobaya_kite.Kite")
-    # get_model would take over the caller's logging and exception hook.
-    root, hook = logging.getLogger(), sys.excepthook
-    level, handlers = root.level, list(root.handlers)
+    if not stand_in:
+        return quiet_model(info, packages_path)
     try:
-        return get_model(wanted, debug=level or logging.WARNING, packages_path=packages_path)
-    except (
-        LoggedError,
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        TypeError,
-        ValueError,
-    ) as error:
-        cause = " ".join(str(error).split())
-        if not isinstance(error, LoggedError | KiteError):
-            cause = f"Cobaya cannot set up the input ({type(error).__name__}: {cause}); check it"
-        advice = " (With --exact the search uses camb itself.)" if stand_in else ""
-        raise KiteError(cause + advice) from error
-    finally:
-        root.setLevel(level)
-        root.handlers[:], sys.excepthook = handlers, hook
+        return quiet_model(with_theory(info, "cobaya_kite.Kite"), packages_path)
+    except KiteError as error:
+        raise KiteError(f"{error} (With --exact the search uses camb itself.)") from error
 
 
 def _search(model: Model) -> Search:

@@ -12,9 +12,9 @@ from matplotlib import pyplot
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.mathtext import MathTextParser
 
+from cobaya_kite.chains import chain_root, choose_parameters, load_chain, restricted
 from cobaya_kite.errors import KiteError
 from cobaya_kite.files import atomic
-from cobaya_kite.plots.chains import chain_root, choose_parameters, load_chain, restricted
 
 MAX_CHAINS = 8
 MAX_PARAMETERS = 40

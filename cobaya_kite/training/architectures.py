@@ -7,8 +7,8 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from cobaya_kite.emulator.decoder import Decoder
-from cobaya_kite.emulator.head import Head
 from cobaya_kite.emulator.encoder import Encoder
+from cobaya_kite.emulator.head import Head
 from cobaya_kite.emulator.network import Dense, Network, Polynomial
 from cobaya_kite.paper import LMAX
 from cobaya_kite.training.autoencoder import Examples, train_jointly
@@ -89,7 +89,7 @@ def _coefficients(head: Head, spectra: np.ndarray, x: np.ndarray) -> np.ndarray:
     """The coefficients that bring a head closest to `spectra`, as fractions of their spread."""
     values = (spectra / np.exp(x @ head.gain)[:, None])[:, 2 + head.low :]
     scale = np.sqrt(np.mean(values**2, axis=0))
-    basis = head.basis[:, head.low : head.low + len(scale)]
+    basis = head.basis[:, 2 + head.low : 2 + head.low + len(scale)]
     return np.linalg.lstsq((basis / scale).T, (values / scale).T)[0].T
 
 

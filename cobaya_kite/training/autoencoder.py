@@ -40,9 +40,10 @@ class Chebyshev(keras.layers.Layer):
         self.numpy_layer = polynomial
 
     def call(self, x: Any) -> Any:
+        degrees, stages = self.numpy_layer.plan
         angles = ops.arccos(ops.clip(x / REACH, -0.9999, 0.9999))
-        table = ops.cos(ops.matmul(angles, self.numpy_layer.degrees.T.astype(float)))
-        for left, right in self.numpy_layer.stages:
+        table = ops.cos(ops.matmul(angles, degrees.T.astype(float)))
+        for left, right in stages:
             table = ops.take(table, left, axis=1) * ops.take(table, right, axis=1)
         return table
 
@@ -80,7 +81,7 @@ class Affine(keras.layers.Layer):
 
 
 class _Progress(keras.callbacks.Callback):
-    """Shows the epochs, and keeps the weights with the least validation loss, the start included."""
+    """Shows the epochs, and keeps the weights of least validation loss, the start included."""
 
     def __init__(self, bar: tqdm, start_loss: float, start_weights: list) -> None:
         super().__init__()
@@ -124,7 +125,7 @@ def train_jointly(
         tuple(keras.losses.MeanSquaredError(dtype=dtype) for _ in outputs),
         loss_weights=tuple(LOSS_WEIGHTS.values()),
     )
-    start = {}
+    start: dict[str, float] = {}
     for prefix, examples in (("", training), ("val_", validation)):
         x, y, weights = examples.for_keras()
         losses = model.evaluate(x, y, BATCH_SIZE, 0, weights, return_dict=True)

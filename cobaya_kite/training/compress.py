@@ -15,7 +15,7 @@ def compress(
     `tolerance`. A change of length e in the coefficients is an rms change of e in that ratio.
     """
     n, length = values.shape
-    padding = (low, -length % BLOCK)
+    padding = (2 + low, -(2 + length) % BLOCK)
     relative = np.pad((values / shape)[:, low:], ((0, 0), padding)) / np.sqrt(length)
     pieces = relative.reshape(n, -1, BLOCK).transpose(1, 0, 2)
     local = components(pieces, weights, tolerance, _MAX_LOCAL)

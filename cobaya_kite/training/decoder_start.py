@@ -16,8 +16,8 @@ from cobaya_kite.training.terms import Terms
 _LOW = 98  # multipoles 2 to 99
 # Each step of the recasting may add this fraction of the surrogate's own error, in quadrature,
 # or the floor, below which more terms would cost time and gain nothing that data can see.
-_SHARE = 0.2
-_FLOORS = {"tt": 1e-6, "te": 7e-6, "ee": 1e-5, "bb": 3e-5, "pp": 3e-5, "low": 1e-4}
+_SHARE = 0.3
+_FLOORS = {"tt": 1e-6, "te": 1.5e-5, "ee": 2e-5, "bb": 3e-5, "pp": 3e-5, "low": 1e-4}
 _SCALAR_FLOORS = {"zrei": 6e-6, "sigma8": 6e-6, "fsigma8": 6e-6}
 _BATCH = 1000
 
@@ -25,7 +25,7 @@ _BATCH = 1000
 def start_decoder(recipe: Recipe, surrogate: Surrogate) -> Decoder:
     """A decoder that agrees with the surrogate to a fraction of the surrogate's error."""
     data = surrogate.data
-    x, weights = simulation_points(recipe, min(30 * len(data.x), 12_000), stream=1)
+    x, weights = simulation_points(recipe, min(30 * len(data.x), 14_000), stream=1)
     spectra = {
         name: np.empty((len(x), surrogate.lmax + 1), np.float32) for name in surrogate.left_out
     }
@@ -95,7 +95,7 @@ def _high(
     coefficients, mixing, blocks = compress(
         values / np.exp(x @ gain)[:, None], shape, low, terms.weights, tolerance
     )
-    return [terms.fit(coefficients, 1.5 * tolerance, 600), gain, mixing, blocks]
+    return [terms.fit(coefficients, 1.3 * tolerance, 600), gain, mixing, blocks]
 
 
 def _low(

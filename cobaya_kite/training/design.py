@@ -30,22 +30,24 @@ def spread(domain: Domain, count: int, seed: int, stream: int = 0) -> np.ndarray
     """Points (count, d) in the core, except that every fourth may reach into the margin."""
     x = np.empty((count, len(domain.names)))
     wide = np.arange(count) % 4 == 3
-    x[~wide] = _sobol(domain.core, int((~wide).sum()), [seed, 3 * stream])
+    x[~wide] = _sobol(domain.core, int((~wide).sum()), [seed, 2 * stream])
     x[wide] = _sobol(
-        np.outer([-1, 1], np.ones(x.shape[1])), int(wide.sum()), [seed, 3 * stream + 1]
+        np.outer([-1, 1], np.ones(x.shape[1])), int(wide.sum()), [seed, 2 * stream + 1]
     )
     return x
 
 
 def simulation_points(recipe: Recipe, count: int, stream: int) -> tuple[np.ndarray, np.ndarray]:
     """Points (count, d) at which to fit the networks, and the weight of an error at each."""
-    domain, focused = recipe.domain, count // 4 if recipe.focus else 0
-    x = spread(domain, count - focused, recipe.seed, stream)
+    domain, focused, cornered = recipe.domain, count // 5 if recipe.focus else 0, count // 6
+    x = spread(domain, count - focused - cornered, recipe.seed, stream)
+    # Polynomials of high degree swing wherever there are no points, so some crowd the corners.
+    corners = _sobol(np.outer([-1, 1], np.ones(x.shape[1])), cornered, [recipe.seed, stream, 1])
+    x = np.vstack([x, np.sin(np.pi / 2 * np.sin(np.pi / 2 * corners))])
     weights = np.where(in_core(domain, x), 1.0, MARGIN_WEIGHT)
-    box = np.transpose(
-        [axis.to_cube(np.array(recipe.focus.get(axis.name, axis.core))) for axis in domain.axes]
-    )
-    x = np.vstack([x, _sobol(box, focused, [recipe.seed, 3 * stream + 2])])
+    weights[len(x) - cornered :] = MARGIN_WEIGHT
+    box = [axis.to_cube(np.array(recipe.focus.get(axis.name, axis.core))) for axis in domain.axes]
+    x = np.vstack([x, _sobol(np.transpose(box), focused, [recipe.seed, stream, 2])])
     return x, np.append(weights, np.full(focused, _FOCUS_WEIGHT))
 
 

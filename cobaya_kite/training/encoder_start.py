@@ -36,7 +36,8 @@ def simulate(
 ) -> Simulations:
     """The decoder's spectra, with random mixtures of the runs' left-out errors `noise` added."""
     x, weights = simulation_points(recipe, count, stream)
-    (spectra,) = decoder.spectra((name,), 2, noise.shape[1] + 1)(x.T.astype(np.float32))
+    lmax = noise.shape[1] + 1
+    spectra = decoder.spectra((name,), lmax)(x.T.astype(np.float32))[0, :, 2 : lmax + 1]
     rng = np.random.default_rng([recipe.seed, stream])
     mixed = rng.standard_normal((count, len(noise)), np.float32) @ noise.astype(np.float32)
     mixed = mixed / np.sqrt(len(noise)) + _WHITE_NOISE * rng.standard_normal(
@@ -109,8 +110,8 @@ def _powers(d: int, extra: int, most: int) -> np.ndarray:
         rows: list[np.ndarray] = []
         for degree in range(6):
             new = [
-                np.bincount(c, minlength=d + extra)
-                for c in map(np.intp, combinations_with_replacement(range(d), degree))
+                np.bincount(np.array(c, int), minlength=d + extra)
+                for c in combinations_with_replacement(range(d), degree)
             ]
             if len(rows) + len(new) > limit and degree:
                 break

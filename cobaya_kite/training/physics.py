@@ -11,7 +11,7 @@ _GROWTH_INDEX = 0.55
 def log_growth(
     background: Background, p: Point, redshifts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Approximate ln(D / a) and ln f, each (n, redshifts), from f = Omega_m(a)^0.55 (Linder 2005)."""
+    """Approximate ln(D / a) and ln f, each (n, redshifts), from f = Omega_m(a)^0.55."""
     a = 1 / (1 + np.asarray(redshifts, float))
     nodes, weights = quadrature(a.min(), 1.0, a, 32)
     grid = np.concatenate([nodes, a])

@@ -99,9 +99,11 @@ class Training:
         workers = worker_count(self.recipe.settings, self.workers) * mpi.size()
         minutes = seconds / workers / 60
         self.say(
-            f"{now} CAMB runs to make, at {seconds:.1f} s each, {workers} at a time: about {now * minutes:.0f} min."
+            f"{now} CAMB runs to make, at {seconds:.1f} s each, {workers} at a time: about"
+            f" {now * minutes:.0f} min."
             + (
-                f" If the target needs the other {later} in the budget, {later * minutes:.0f} min more."
+                f" If the target needs the other {later} in the budget, {later * minutes:.0f} min"
+                " more."
                 if later
                 else ""
             )
@@ -140,14 +142,15 @@ class Training:
         sets = datasets(results, self.recipe.domain, self.background)
         if check_failures and (len(failures) > _MOST_FAILURES * len(results) or "core" not in sets):
             raise KiteError(
-                f"CAMB failed in {len(failures)} of {len(results)} runs ({failures[0]}). Narrow the "
-                "domain to where CAMB works, and train in a new folder."
+                f"CAMB failed in {len(failures)} of {len(results)} runs ({failures[0]}). Narrow the"
+                " domain to where CAMB works, and train in a new folder."
             )
         for data in sets.values():
             if np.abs(self.background.theta(data.p) / data.p["cosmomc_theta"] - 1).max() > 1e-5:
                 raise KiteError(
-                    "These CAMB settings change the expansion history in a way that Kite cannot "
-                    f"integrate. It follows {', '.join(self.background.fixed)}; remove the others that affect it."
+                    "These CAMB settings change the expansion history in a way that Kite cannot"
+                    f" integrate. It follows {', '.join(self.background.fixed)}; remove the others"
+                    " that affect it."
                 )
         return sets
 

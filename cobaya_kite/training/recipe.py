@@ -1,19 +1,23 @@
 """What to train: CAMB's settings, the domain, the number of runs and the accuracy wanted."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+from cobaya_kite.boltzmann.keywords import PARAMETERS
 from cobaya_kite.emulator.decoder import SPECTRA
-from cobaya_kite.emulator.domain import Domain
+from cobaya_kite.emulator.domain import BASE_AXES, Domain
 from cobaya_kite.errors import KiteError
 
 MAX_RUNS = 10_000
 LMAX_LIMITS = (100, 20_000)
 SPLITS = ("core", "margin", "paper")
 # Where growth is recorded; a quintic spline in ln(1 + z) gives it in between.
-REDSHIFTS = (200, 110, 60, 35, 20, 12, 8, 5.5, 4, 3, 2.3, 1.75, 1.35, 1, 0.75, 0.55, 0.4, 0.27, 0.16, 0.07, 0)  # fmt: skip
+REDSHIFTS = (
+    *(200, 110, 60, 35, 20, 12, 8, 5.5, 4, 3, 2.3),
+    *(1.75, 1.35, 1, 0.75, 0.55, 0.4, 0.27, 0.16, 0.07, 0),
+)
 # kmax makes CAMB's spectra the same whether or not an input also asks for sigma8.
 DEFAULT_SETTINGS = {"lmax": 3200, "lens_potential_accuracy": 4, "lSampleBoost": 3, "kmax": 1.2}
 _SET_BY_THE_DOMAIN = ("H0", "cosmomc_theta", "thetastar", "As", "sigma8", "zrei")
@@ -55,40 +59,44 @@ class Recipe:
         return vars(self) | {"domain": self.domain.describe(), "spectra": list(self.spectra)}
 
     def __post_init__(self) -> None:
-        least = 2 * len(self.domain.names) + 8
-        lmax = self.settings["lmax"]
-        clash = set(self.camb) & {*self.domain.names, *_SET_BY_THE_DOMAIN}
+        for fault in self._faults():
+            raise KiteError(f"The recipe {fault}.")
+
+    def _faults(self) -> Iterator[str]:
         cores = {axis.name: axis.core for axis in self.domain.axes}
-        checks = {
-            f"has focus {self.focus}; give [low, high] within the cores of the domain's axes": all(
-                name in cores and cores[name][0] <= low < high <= cores[name][1]
-                for name, (low, high) in self.focus.items()
-            ),
-            f"needs {least} <= first_runs <= max_runs <= {MAX_RUNS}, and has {self.first_runs} "
-            f"and {self.max_runs}": least <= self.first_runs <= self.max_runs <= MAX_RUNS,
-            f"has lmax {lmax!r}; give a whole number from {LMAX_LIMITS[0]} to {LMAX_LIMITS[1]}": (
-                isinstance(lmax, int) and LMAX_LIMITS[0] <= lmax <= LMAX_LIMITS[1]
-            ),
-            f"fixes {sorted(clash)} under `camb`, and the domain varies it; remove it": not clash,
-            "sets `redshifts`, which Kite chooses; remove it": "redshifts" not in self.camb,
-            f"has spectra {self.spectra}; choose among {SPECTRA}": (
-                bool(self.spectra) and set(self.spectra) <= set(SPECTRA)
-            ),
-            f"has held_out {self.held_out}; give 2 to {MAX_RUNS} runs for `core`, and for any of "
-            f"{SPLITS[1:]} that you want": "core" in self.held_out
-            and all(s in SPLITS and 2 <= n <= MAX_RUNS for s, n in self.held_out.items()),
-            f"has architecture {self.architecture!r}; choose kite or paper": (
-                self.architecture in ("kite", "paper")
-            ),
-            "has the paper's architecture, which takes one of tt, te and ee as `spectra`": (
-                self.architecture != "paper" or self.spectra in (("tt",), ("te",), ("ee",))
-            ),
-            "needs a seed of 0 or more and 1 or more epochs": self.seed >= 0
-            and (self.epochs is None or self.epochs >= 1),
-        }
-        for fault, fine in checks.items():
-            if not fine:
-                raise KiteError(f"The recipe {fault}.")
+        if unknown := [name for name in self.domain.further if name not in PARAMETERS]:
+            yield f"cannot vary {', '.join(unknown)}; its axes are {(*BASE_AXES, *PARAMETERS)}"
+        if not 0.5 < cores["theta_MC_100"][0] < 2:
+            yield "has theta_MC_100 far from any cosmology's; it is 100 theta, about 1.04"
+        for name, (low, high) in self.focus.items():
+            if name not in cores or not cores[name][0] <= low < high <= cores[name][1]:
+                yield f"has a focus on {name}, which must be [low, high] within that axis's core"
+        least = 2 * len(cores) + 8
+        if not least <= self.first_runs <= self.max_runs <= MAX_RUNS:
+            runs = f"{self.first_runs} and {self.max_runs}"
+            yield f"needs {least} <= first_runs <= max_runs <= {MAX_RUNS}, and has {runs}"
+        lmax, (lowest, highest) = self.settings["lmax"], LMAX_LIMITS
+        if not (isinstance(lmax, int) and lowest <= lmax <= highest):
+            yield f"has lmax {lmax!r}; give a whole number from {lowest} to {highest}"
+        if clash := set(self.camb) & {*cores, *_SET_BY_THE_DOMAIN}:
+            yield f"fixes {sorted(clash)} under `camb`, and the domain varies it; remove it"
+        if "redshifts" in self.camb:
+            yield "sets `redshifts`, which Kite chooses; remove it"
+        if not (self.spectra and set(self.spectra) <= set(SPECTRA)):
+            yield f"has spectra {self.spectra}; choose among {SPECTRA}"
+        counts = self.held_out.items()
+        if "core" not in self.held_out or any(
+            s not in SPLITS or not 2 <= n <= MAX_RUNS for s, n in counts
+        ):
+            yield f"needs 2 to {MAX_RUNS} held_out runs for `core`, and may add {SPLITS[1:]}"
+        if "paper" in self.held_out and self.domain.further:
+            yield "has held-out runs in the paper's box, which has only the six parameters"
+        if self.architecture not in ("kite", "paper"):
+            yield f"has architecture {self.architecture!r}; choose kite or paper"
+        if self.architecture == "paper" and self.spectra not in (("tt",), ("te",), ("ee",)):
+            yield "has the paper's architecture, which takes one of tt, te and ee as `spectra`"
+        if self.seed < 0 or (self.epochs is not None and self.epochs < 1):
+            yield "needs a seed of 0 or more, and 1 or more epochs"
 
 
 def parse_recipe(content: Mapping[str, Any]) -> Recipe:

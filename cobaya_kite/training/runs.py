@@ -94,6 +94,9 @@ class RunStore:
         paths = sorted(self.folder.glob("[!.]*.npz"))
         for path in paths:
             header, content = read_runs(path)
+            if not content and header["design"] != self._design and len(paths) == 1:
+                path.unlink()  # claimed by a recipe that made no run, such as one with a slip
+                return {}, []
             for part, expected in self._design.items():
                 if header["design"][part] != expected:
                     raise KiteError(
@@ -155,7 +158,7 @@ def _encode(spectra: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         values = values[:, 2:]
         smooth = values / scale_of(spectra, name)[:, 2:] if name == "te" else np.log(values)
         steps = np.diff(np.rint(smooth / _QUANTUM), _ORDER, prepend=np.zeros((len(values), _ORDER)))
-        # Offset so that small steps of either sign differ in the low byte alone, then split by byte.
+        # Offset so that small steps of either sign differ in the low byte alone.
         planes = (steps + 128).astype("<i4").view(np.uint8).reshape(*steps.shape, 4)
         arrays[name] = np.ascontiguousarray(planes.transpose(2, 0, 1))
     return arrays

@@ -8,7 +8,9 @@ from cobaya_kite.inputs import read_input
 from cobaya_kite.training.recipe import Recipe, parse_recipe
 
 
-def recipe_for(source: str | Path, folder: Path, say: Callable[[str], None]) -> Recipe:
+def recipe_for(
+    source: str | Path, folder: Path, workers: int | None, say: Callable[[str], None]
+) -> Recipe:
     named = {path.stem: path for path in (shipped("trained") / "recipes").glob("*.yaml")}
     path = Path(source) if Path(source).is_file() else named.get(str(source), Path(source))
     content = read_input(path)
@@ -16,4 +18,4 @@ def recipe_for(source: str | Path, folder: Path, say: Callable[[str], None]) -> 
         return parse_recipe(content)
     from cobaya_kite.training.from_input import stored_or_new_recipe
 
-    return stored_or_new_recipe(content, folder, say)
+    return stored_or_new_recipe(content, folder, workers, say)

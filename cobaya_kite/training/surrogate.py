@@ -49,7 +49,9 @@ class Surrogate:
         p = {**data.p, "cosmomc_theta": data.background.theta(data.p)}
 
         inputs, known = self._scalar_inputs(data.x, p)
-        alone = [[n] for n in ("age", "zrei", "H0", "DH", "YHe", "Y_p") if n in data.names]
+        alone: list[list[str]] = [
+            [n] for n in ("age", "zrei", "H0", "DH", "YHe", "Y_p") if n in data.names
+        ]
         alone += [growth_names(name, REDSHIFTS) for name in ("sigma8", "fsigma8")]
         groups = [[data.names.index(n) for n in names] for names in alone]
         groups.append(sorted(set(range(len(data.names))).difference(*groups)))

@@ -6,7 +6,8 @@ from scipy.linalg import solve_triangular
 from cobaya_kite.emulator.network import Polynomial
 
 MAX_DEGREE = 36
-_RIDGE = 0.03
+_MAX_INPUTS = 4  # in one term; a fifth would cost every call another stage
+_RIDGE = 0.1
 _SCREENING_POINTS = 3000
 _SCREENING_MODES = 12
 
@@ -57,6 +58,7 @@ class Terms:
         candidates = sorted(
             c for c in children if all(_shifted(c, i, -1) in have for i in axes if c[i])
         )
+        candidates = [c for c in candidates if np.count_nonzero(c) <= _MAX_INPUTS]
         modes = residuals @ np.linalg.eigh(residuals.T @ residuals)[1][:, -_SCREENING_MODES:]
         # A new subset each round, so that no term is overlooked twice by chance.
         some = np.random.default_rng(len(have)).permutation(len(modes))[:_SCREENING_POINTS]

@@ -1,0 +1,66 @@
+"""The commands that run CAMB, in wall-clock seconds, against that CAMB work on its own."""
+
+import json
+import tempfile
+import time
+from pathlib import Path
+
+import joblib
+from timing import Case, command
+
+from cobaya_kite.boltzmann.pool import run_many
+from cobaya_kite.files import shipped
+from cobaya_kite.inputs import read_input
+from cobaya_kite.training.design import plan
+from cobaya_kite.training.recipe import parse_recipe
+from cobaya_kite.training.runs import RunStore
+
+
+def cases() -> list[Case]:
+    content = read_input(shipped("trained") / "recipes" / "lcdm.yaml")
+    content |= {
+        "first_runs": 30,
+        "max_runs": 30,
+        "held_out": {"core": 2},
+        "trends": False,
+        "target": {},
+    }
+    recipe, cores = parse_recipe(content), joblib.cpu_count()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "r.yaml").write_text(json.dumps(content))
+        train = ("-m", "cobaya_kite", "train", "r.yaml", "-o", "m")
+        generation = command(*train, "--shard", "1/1", rounds=1, folder=folder)
+        fit = command(*train, rounds=1, folder=folder)
+        runs = len(RunStore(Path(folder, "m"), recipe).read())
+        command(
+            "-m",
+            "cobaya",
+            "run",
+            str(shipped("examples") / "kite_tt_lite_fast.yaml"),
+            rounds=1,
+            folder=folder,
+        )
+        verify = command(
+            "-m", "cobaya_kite", "verify", "chains/kite_tt_lite_fast", rounds=1, folder=folder
+        )
+    # A process's first run also builds CAMB's table of Bessel functions.
+    marks = [time.perf_counter()]
+    marks += [
+        time.perf_counter()
+        for _ in run_many(dict(list(plan(recipe, 30).items())[:4]), recipe.settings, 1)
+    ]
+    first, later = marks[1] - marks[0], (marks[-1] - marks[1]) / 3
+
+    def ideal(count: int) -> float:
+        return first + (count / cores - 1) * later
+
+    return [
+        (
+            f"kite train: {runs} CAMB runs on {cores} cores",
+            generation,
+            "ideal scaling of one core",
+            ideal(runs),
+        ),
+        ("kite train: fitting those runs", fit, "making them", generation),
+        ("kite verify, 26 points", verify, "ideal scaling of one core", ideal(26)),
+    ]

@@ -1,0 +1,226 @@
+"""The decoder, the encoder and a Cobaya step, against jitted cosmopower-jax, on one core."""
+
+import itertools
+import logging
+import os
+from collections.abc import Callable
+from typing import Any
+
+os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from cobaya import Likelihood, Theory, get_model
+from cobaya.cosmo_input import create_input
+from cosmopower_jax.cosmopower_jax import CosmoPowerJAX
+from timing import Case, paper_points, side_by_side
+
+from cobaya_kite import load_model, pars2ps, ps2pars
+from cobaya_kite.emulator.catalogue import shipped_names
+from cobaya_kite.files import shipped
+from cobaya_kite.inputs import read_input
+from cobaya_kite.paper import BOX
+from cobaya_kite.planck_lite import PlanckLite
+
+PEER = CosmoPowerJAX(probe="cmb_tt")
+PREDICT = jax.jit(PEER.predict)
+Z = np.array([0.295, 0.51, 0.706, 0.934, 1.321, 1.484, 2.33])
+
+
+def peer(p: np.ndarray, function: Callable = PREDICT) -> Callable[[], Any]:
+    ombh2, omch2, H0, ns, tau, As = p.T
+    theirs = np.transpose([ombh2, omch2, H0 / 100, tau, ns, np.log(1e10 * As)]).astype(np.float32)
+    return lambda: function(theirs).block_until_ready()
+
+
+def against(name: str, ours: Callable, baseline: str, theirs: Callable, number: int = 1) -> Case:
+    mine, other = side_by_side(ours, theirs, number=number, rounds=15 if number > 1 else 3)
+    return name, mine, baseline, other
+
+
+def spectra() -> list[Case]:
+    found = []
+    for count, number in ((1, 300), (100, 10), (1024, 2)):
+        p = paper_points(count)[0] if count == 1 else paper_points(count)
+        found.append(
+            against(
+                f"pars2ps, {count} at a time",
+                lambda p=p: pars2ps(p),
+                "cosmopower-jax",
+                peer(p),
+                number,
+            )
+        )
+    many = paper_points(100_000)
+    found.append(
+        against(
+            "pars2ps, 100,000",
+            lambda: pars2ps(many),
+            "10 x 10,000",
+            lambda: [pars2ps(p) for p in np.split(many, 10)],
+        )
+    )
+    p = paper_points(1024)
+    found.append(
+        against(
+            "pars2ps, 1024 at a time",
+            lambda: pars2ps(p),
+            "its matrix products alone",
+            products_alone(),
+            2,
+        )
+    )
+    for name in shipped_names():
+        model = load_model(name)
+        point = model.parameters_at(model.domain.core.mean(axis=0))
+        del point["cosmomc_theta"]
+        found.append(
+            against(
+                f"{name}: five spectra to {model.lmax}",
+                lambda m=model, q=point: m.spectra(**q),
+                "cosmopower-jax, TT",
+                peer(many[0]),
+                100,
+            )
+        )
+    for count, number in ((1, 20), (100, 2)):
+        s = pars2ps(many[:count])
+        found.append(
+            against(
+                f"ps2pars, {count} at a time",
+                lambda s=s: ps2pars(s),
+                "cosmopower-jax, forward",
+                peer(many[:count]),
+                number,
+            )
+        )
+    s = pars2ps(many)
+    ours, tenth = side_by_side(lambda: ps2pars(s), lambda: ps2pars(s[:10_000]), rounds=1)
+    return [*found, ("ps2pars, 100,000", ours, "10 x 10,000", 10 * tenth)]
+
+
+def products_alone() -> Callable[[], Any]:
+    """One square product, which runs at the machine's limit, with the arithmetic of 1024 spectra."""
+    head = load_model().decoder.heads["tt"]
+    share = 2651 / (head.blocks.shape[0] * head.blocks.shape[2])
+    side = round(
+        (1024 * (head.weights.size + share * (head.mixing.size + head.blocks.size))) ** (1 / 3)
+    )
+    square, out = np.ones((2, side, side), np.float32)
+    return lambda: np.matmul(square, square, out)
+
+
+def likelihood() -> Case:
+    planck, p = PlanckLite("TT"), paper_points(1024)
+    ell = np.asarray(PEER.modes)
+    window = jnp.asarray(
+        planck.windows(planck.whitening)["tt"][:, ell] * ell * (ell + 1) / (2 * np.pi) * 2.7255e6**2
+    )
+    data = jnp.asarray(planck.whitening @ planck.band_powers)
+    theirs = jax.jit(lambda q: -0.5 * jnp.sum((PEER.predict(q) @ window.T - data) ** 2, axis=1))
+    model = get_model({
+        "theory": {"cobaya_kite.Kite": None},
+        "likelihood": {"cobaya_kite.planck_lite.TT": None},
+        "params": {name: {"prior": list(ends)} for name, ends in BOX.items()},
+        "debug": logging.ERROR,
+    })  # fmt: skip
+    (kite,), (like,) = model.theory.values(), model.likelihood.values()
+    columns, ones = dict(zip(BOX, p.T.copy(), strict=True)), np.ones(len(p))
+    return against(
+        "parameters to TT-lite ln L, 1024",
+        lambda: like.logp_batch(kite.batch(columns), ones),
+        "cosmopower-jax, jitted plik-lite",
+        peer(p, theirs),
+        2,
+    )
+
+
+class Idle(Theory):
+    def get_allow_agnostic(self) -> bool:
+        return True
+
+    def get_Cl(self) -> None:
+        return None
+
+
+class Asks(Likelihood):
+    """Fetches what it requires, and does nothing with it."""
+
+    params = {"A_planck": None}  # noqa: RUF012
+
+    def logp(self, **_: Any) -> float:
+        for name, options in self.requires.items():
+            if name == "Cl" and "pp" in options:
+                self.provider.get_Cl(ell_factor=True)
+            elif options and "z" in options:
+                getattr(self.provider, f"get_{name}")(options["z"])
+        return 0.0
+
+    def get_requirements(self) -> dict[str, Any]:
+        return self.requires
+
+
+def stepper(params: dict, theory: Any, likelihood: dict) -> Callable[[], Any]:
+    """A step as `mcmc` takes it, at a new point each time."""
+    model = get_model(
+        {
+            "params": params,
+            "theory": {"t": {"external": theory}},
+            "likelihood": likelihood,
+            "debug": logging.ERROR,
+        }
+    )
+    rng = np.random.default_rng(0)
+    points = itertools.cycle([model.prior.reference(random_state=rng) for _ in range(50)])
+    return lambda: model.logposterior(next(points), _no_check=True)
+
+
+def steps() -> list[Case]:
+    from cobaya_kite import Kite
+
+    main = read_input(shipped("examples") / "kite_tt_lite.yaml")["params"]
+    preset = create_input(preset="planck_2018_camb")["params"] | {"A_planck": main["A_planck"]}
+    bare = {
+        name: v
+        for name, v in preset.items()
+        if not isinstance(v, dict) or {"prior", "value"} & set(v)
+    }
+    nothing = {"l": {"external": Asks, "requires": {"Cl": {"tt": 2508}}}}
+    found = []
+    for name, params, spectra in (
+        ("H0, TT-lite", main, "TT"),
+        ("theta, TT-lite", bare, "TT"),
+        ("H0, TTTEEE-lite", main, "TTTEEE"),
+    ):
+        ours = stepper(params, Kite, {f"cobaya_kite.planck_lite.{spectra}": None})
+        found.append(
+            against(
+                f"logposterior: {name}",
+                ours,
+                "do-nothing components",
+                stepper(params, Idle, nothing),
+                200,
+            )
+        )
+    requires = {"Cl": dict.fromkeys(["tt", "te", "ee", "bb", "pp"], 2508), "rdrag": None}
+    requires |= {
+        name: {"z": Z} for name in ("Hubble", "angular_diameter_distance", "sigma8_z", "fsigma8")
+    }
+    full = stepper(preset, Kite, {"l": {"external": Asks, "requires": requires}})
+    whole, idle, theirs = side_by_side(
+        full, stepper(bare, Idle, nothing), peer(paper_points(1)[0]), number=200, rounds=15
+    )
+    return [
+        *found,
+        (
+            "Kite's share of a step: theta, 5 spectra, derived, BAO, growth",
+            whole - idle,
+            "cosmopower-jax, TT",
+            theirs,
+        ),
+    ]
+
+
+def cases() -> list[Case]:
+    return [*spectra(), likelihood(), *steps()]

@@ -1,0 +1,280 @@
+"""The Cobaya theory: a shell around `StandIn`. Its defaults are in Kite.yaml."""
+
+import functools
+import re
+import weakref
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from cobaya.log import LoggedError, get_logger
+from cobaya.theories.cosmo import BoltzmannBase
+from cobaya.tools import Pool1D, Pool2D, str_to_list
+
+from cobaya_kite import __version__
+from cobaya_kite.boltzmann.installation import use_camb
+from cobaya_kite.boltzmann.run import CambFailure
+from cobaya_kite.emulator.cosmology import DERIVED
+from cobaya_kite.emulator.decoder import SPECTRA
+from cobaya_kite.emulator.redshift import BACKGROUND, GROWTH_PRODUCTS, RedshiftProducts
+from cobaya_kite.errors import KiteError
+from cobaya_kite.theory.needs import Needs
+from cobaya_kite.theory.products import BandPowers, conversions
+from cobaya_kite.theory.spelling import INPUTS, near_misses
+from cobaya_kite.theory.stand_in import Batch, StandIn
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+_LACKING = (
+    "unlensed_Cl",
+    "lensed_scal_Cl",
+    "source_Cl",
+    "Pk_grid",
+    "Pk_interpolator",
+    "sigma_R",
+    "CAMBdata",
+)
+_BY_REDSHIFT = (*BACKGROUND, *GROWTH_PRODUCTS)
+_PAIRS = "angular_diameter_distance_2"
+
+
+def _stopping(method: Method) -> Method:
+    """Cobaya takes most exceptions for a point of zero likelihood; a LoggedError stops the run."""
+
+    @functools.wraps(method)
+    def wrapper(self: "Kite", *args: Any, **kwargs: Any) -> Any:
+        try:
+            return method(self, *args, **kwargs)
+        except LoggedError:
+            raise
+        except KiteError as error:
+            raise LoggedError(self.log, "%s", error) from None
+        except Exception as error:
+            self.log.exception("Traceback:")
+            raise LoggedError(self.log, "A fault in Kite, please report it: %r", error) from error
+
+    return cast(Method, wrapper)
+
+
+class Kite(BoltzmannBase):
+    r"""
+    An auto-encoder \cite{CosmicKite} that stands in for CAMB \cite{Lewis:1999bs}.
+    """
+
+    file_base_name = "Kite"
+    model: Any  # the option until set-up ends, and then the model itself
+    outside: str
+    external_primordial_pk: bool
+    use_non_linear_ratio: bool
+    stand_in: StandIn
+    version: Any
+    input_params: Any
+
+    def initialize(self) -> None:
+        super().initialize()
+        for option in ("external_primordial_pk", "use_non_linear_ratio"):
+            if getattr(self, option):
+                raise LoggedError(
+                    self.log, "Kite's models cannot follow `%s: True`. Use camb.", option
+                )
+        self._requested_model, self._recorded_version = self.model, self.version
+        self._was_run_before = isinstance(self.input_params, list)
+        self._suspects: list[str] = []
+        self._finish: Callable[[], Any] = lambda: None
+
+    def get_allow_agnostic(self) -> bool:
+        return False
+
+    def get_can_support_params(self) -> list[str]:
+        return [*self._with_renames(INPUTS), *near_misses()]
+
+    def get_can_provide_params(self) -> list[str]:
+        required = str_to_list(getattr(self, "requires", None) or [])
+        return [name for name in self._with_renames(DERIVED) if name not in required]
+
+    def get_can_provide(self) -> tuple[str, ...]:
+        """Products that Kite lacks are claimed too, so that `must_provide` can say so."""
+        return _LACKING
+
+    def _with_renames(self, names: tuple[str, ...]) -> list[str]:
+        return [*names, *(name for name, meaning in self.renames.items() if meaning in names)]
+
+    def initialize_with_params(self) -> None:
+        self._suspects += [p for p in self.input_params if self.translate_param(p) not in INPUTS]
+        self.input_params = [p for p in self.input_params if p not in self._suspects]
+        super().initialize_with_params()
+
+    def must_provide(self, **requirements: Any) -> None:
+        crosses = [
+            key for key in requirements.get("Cl", ()) if "p" in key.lower() and key.lower() != "pp"
+        ]
+        if lacking := [name for name in requirements if name in _LACKING] + crosses:
+            raise LoggedError(
+                self.log,
+                f"A likelihood needs {lacking[0]}, which Kite lacks. It has the lensed Cl for "
+                f"{', '.join(SPECTRA)}, {', '.join(_BY_REDSHIFT)} and derived parameters. Use"
+                " camb.",
+            )
+        super().must_provide(**requirements)
+
+    def needs(self, cobaya_model: Any) -> Needs:
+        """What the input asks for, once Cobaya has handed over every requirement."""
+        constants, requested = cobaya_model.parameterization.constant_params(), self.requested()
+        given = [*self.input_params, *sorted(self.input_params_extra)]
+        fixed = {self.translate_param(p): float(constants[p]) for p in given if p in constants}
+        self._varied = [(p, self.translate_param(p)) for p in given if p not in constants]
+        cls = requested.get("Cl") or {}
+        return Needs(
+            varied=tuple(name for _, name in self._varied),
+            fixed={**self.extra_args, **fixed},
+            spectra=tuple(name for name in SPECTRA if name in cls or name[::-1] in cls),
+            lmax=int(max(*cls.values(), self.extra_args.get("lmax") or 0)) if cls else 0,
+            derived=tuple(self.translate_param(name) for name, v in requested.items() if v is None),
+            redshifts={
+                n: requested[n]["z_pairs" if n == _PAIRS else "z"]
+                for n in _BY_REDSHIFT
+                if n in requested
+            },
+        )
+
+    @_stopping
+    def initialize_with_provider(self, provider: Any) -> None:
+        super().initialize_with_provider(provider)
+        self.refuse_misspellings(provider.model)
+        needs = self.needs(provider.model)
+        self._finish()
+        camb = use_camb(self.path, self.packages_path)
+        self.stand_in = StandIn(needs, self._requested_model, self.outside, camb, self.log)
+        self.model = self.stand_in.model
+        self._refuse_another_model(provider.model)
+        self._finish = weakref.finalize(self, self.stand_in.outside.report)
+        # Like CAMB, give all the temperature and polarisation spectra, and pp if it was asked for.
+        self._spectra = tuple(
+            n for n in self.model.spectra_names if n != "pp" or n in needs.spectra
+        )
+        self._lmax = needs.lmax
+        self._outputs = [(p, self.translate_param(p)) for p in self.output_params]
+        self._redshifts = needs.redshifts
+        self._by_redshift = (
+            RedshiftProducts(self.model, needs.redshifts) if needs.redshifts else None
+        )
+        self._indices: dict[tuple[str, bytes], np.ndarray] = {}
+        self._states.clear()
+
+    def refuse_misspellings(self, cobaya_model: Any) -> None:
+        parameters = cobaya_model.parameterization
+        used = set(cobaya_model.prior.external_dependence).union(
+            *parameters.input_dependencies.values()
+        )
+        for component in cobaya_model.components:
+            used.update(component.input_params, component.get_requirements() or ())
+        for name in self._suspects:
+            if name not in used:
+                meant = near_misses().get(name, "one of " + ", ".join(INPUTS))
+                raise KiteError(
+                    f"Nothing uses the parameter {name!r}, and CAMB has none of that name. Did you"
+                    f" mean {meant!r}?"
+                )
+
+    def _refuse_another_model(self, cobaya_model: Any) -> None:
+        """On resuming, Cobaya passes the chain's version of each component as an option."""
+        # `cobaya post` passes it too, and may change the model. It alone adds the likelihood `one`.
+        post = self._was_run_before and "one" in cobaya_model.likelihood
+        recorded = str(self._recorded_version).partition("+")[2]
+        if recorded and not post and recorded[-12:] != self.model.card["checksum"][:12]:
+            raise KiteError(
+                f"This chain was made with the model {recorded}, and the input now gives"
+                f" {str(self.get_version()).partition('+')[2]}. Restore that model, or start a new"
+                " chain."
+            )
+
+    def get_version(self) -> str | None:
+        if not hasattr(self, "stand_in"):
+            return None
+        name = ".".join(re.findall("[a-z0-9]+", self.model.name.lower()) or ["model"])
+        return f"{__version__}+{name}.{self.model.card['checksum'][:12]}"
+
+    @_stopping
+    def calculate(self, state: dict[str, Any], want_derived: bool = True, **values: float) -> bool:
+        try:
+            cosmology = self.stand_in.solve({name: float(values[p]) for p, name in self._varied})
+        except CambFailure:
+            if self.stop_at_error:
+                raise
+            return False
+        if cosmology is None:
+            return False
+        state["cosmology"] = cosmology
+        if want_derived:
+            state["derived"] = {p: cosmology.derived(name) for p, name in self._outputs}
+        if self._by_redshift:
+            state.update(self._by_redshift(cosmology))
+        return True
+
+    @_stopping
+    def get_param(self, p: str) -> float:
+        state = self.current_state
+        return (
+            state["params"][p]
+            if p in state["params"]
+            else state["cosmology"].derived(self.translate_param(p))
+        )
+
+    @_stopping
+    def get_Cl(self, ell_factor: bool = False, units: str = "FIRASmuK2") -> dict[str, np.ndarray]:
+        """As CAMB's: fresh arrays from multipole 0 to the highest that was requested."""
+        state = self.current_state
+        if not self._lmax:
+            raise KiteError("No Cl were requested. Add Cl to the likelihood's requirements.")
+        if "Cl" not in state:
+            state["Cl"] = state["cosmology"].spectra(self._spectra, self._lmax)
+        temperature = state["cosmology"].fixed_or_varied("TCMB")
+        unit = self._cmb_unit_factor(units, temperature) / (1e6 * temperature)
+        spectra = state["Cl"].astype(float)
+        if unit != 1 or not ell_factor:
+            spectra *= conversions(self._spectra, self._lmax, bool(ell_factor), unit)
+        cls = dict(zip(self._spectra, spectra, strict=True), ell=np.arange(self._lmax + 1))
+        return cls | {"et": cls["te"].copy()} if "te" in cls else cls
+
+    def _get_z_dependent(self, quantity: str, z: Any, pool: Any = None) -> np.ndarray:
+        key = quantity, np.asarray(z, float).tobytes()
+        if key not in self._indices:
+            try:
+                pool = (Pool2D if quantity == _PAIRS else Pool1D)(self._redshifts[quantity])
+                self._indices[key] = pool.find_indices(z)
+            except (KeyError, ValueError):
+                raise LoggedError(
+                    self.log,
+                    f"{quantity} was not requested at all of {z}. Add them to the requirements.",
+                ) from None
+        return self.current_state[quantity][self._indices[key]]
+
+    def get_angular_diameter_distance_2(self, z_pairs: Any) -> np.ndarray:
+        """As CAMB's: zero where the first redshift is the greater."""
+        pairs = np.array(z_pairs, float, ndmin=2)
+        ordered = pairs[:, 0] <= pairs[:, 1]
+        distances = np.zeros(len(pairs))
+        if ordered.any():
+            distances[ordered] = self._get_z_dependent(_PAIRS, pairs[ordered])
+        return distances
+
+    @_stopping
+    def projector(self, windows: Mapping[str, np.ndarray]) -> BandPowers:
+        """Band powers for `windows` (m, multipoles from 0) on D_l in muK^2, without the spectra."""
+        return BandPowers(self.model, windows, lambda: self._current_state["cosmology"])
+
+    def batch(self, params: Mapping[str, Any]) -> Batch:
+        """Many points at once, for a sampler; `params` holds `input_params` as arrays (n,)."""
+        return self.stand_in.batch({name: params[p] for p, name in self._varied}, self.renames)
+
+    def close(self, *args: Any) -> None:
+        self._finish()
+
+    @classmethod
+    def is_installed(cls, **kwargs: Any) -> bool:
+        """Always: the models ship with the package, and pip installs CAMB."""
+        return True
+
+    @classmethod
+    def install(cls, **kwargs: Any) -> bool:
+        get_logger("kite").info("Nothing to download: Kite's models ship with the package.")
+        return True

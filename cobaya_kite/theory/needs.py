@@ -1,0 +1,69 @@
+"""What a Cobaya input asks of the theory."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from cobaya_kite.boltzmann.keywords import BASE_DEFAULTS, canonical
+from cobaya_kite.emulator.cosmology import SCALARS
+from cobaya_kite.emulator.locate import ALTERNATIVES
+from cobaya_kite.emulator.redshift import GROWTH_PRODUCTS
+from cobaya_kite.errors import KiteError
+
+BASE_INPUTS = frozenset(name for group in ALTERNATIVES for name in group)
+
+
+@dataclass(frozen=True)
+class Needs:
+    """All names are CAMB's. `fixed` holds `extra_args` and the parameters that do not vary."""
+
+    varied: tuple[str, ...]
+    fixed: Mapping[str, Any]
+    spectra: tuple[str, ...] = ()
+    lmax: int = 0
+    derived: tuple[str, ...] = ()
+    redshifts: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for group in ALTERNATIVES:
+            given = [name for name in group if self.gives(name)]
+            if len(given) > 1:
+                raise KiteError(
+                    f"The input gives both {' and '.join(given)}. Give only one of them."
+                )
+            if not given and BASE_DEFAULTS.keys().isdisjoint(group):
+                raise KiteError(f"The input gives none of {', '.join(group)}. Give one of them.")
+        if (
+            "wa" in self.varied
+            and canonical(self.fixed.get("dark_energy_model", "fluid")) == "fluid"
+        ):
+            raise KiteError(
+                "wa is sampled with CAMB's fluid dark energy, which fails wherever w crosses -1. "
+                "Add `dark_energy_model: ppf` to extra_args."
+            )
+
+    def gives(self, name: str) -> bool:
+        return name in self.varied or self.fixed.get(name) is not None
+
+    @property
+    def base_values(self) -> dict[str, float]:
+        """Those of the six standard parameters that do not vary, CAMB's defaults included."""
+        absent = {n for group in ALTERNATIVES if not any(map(self.gives, group)) for n in group}
+        values = {name: value for name, value in BASE_DEFAULTS.items() if name in absent}
+        return values | {
+            n: float(v) for n, v in self.fixed.items() if n in BASE_INPUTS and v is not None
+        }
+
+    @property
+    def growth(self) -> bool:
+        wanted = (*self.varied, *self.fixed, *self.derived, *self.redshifts)
+        return not {"sigma8", *GROWTH_PRODUCTS}.isdisjoint(wanted)
+
+    @property
+    def scalars(self) -> list[str]:
+        """The emulated scalars, growth aside, that results depend on."""
+        wanted = {"zrei" if name == "zre" else name for name in self.derived}
+        wanted |= set(filter(self.gives, ("thetastar", "zrei")))
+        return [name for name in SCALARS if name in wanted - {"H0"}]

@@ -1,0 +1,46 @@
+"""Spectra in Cobaya's conventions."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+
+import numpy as np
+
+from cobaya_kite.emulator.cosmology import Cosmology
+from cobaya_kite.emulator.locate import Emulated
+from cobaya_kite.emulator.model import Model
+from cobaya_kite.theory.stand_in import Batch
+
+
+@lru_cache(32)
+def conversions(names: tuple[str, ...], lmax: int, ell_factor: bool, unit: float) -> np.ndarray:
+    """Factors (names, lmax + 1) on the model's spectra; `unit` is 1 muK in the wanted unit."""
+    ell = np.arange(lmax + 1.0)
+    weight = np.maximum(ell * (ell + 1), 1)
+    rows = [(1.0, weight**2) if name == "pp" else (unit**2, weight) for name in names]
+    return np.array(
+        [size * (np.ones_like(ell) if ell_factor else 2 * np.pi / by) for size, by in rows]
+    )
+
+
+class BandPowers:
+    """The sum of each spectrum's `window @ D_l`, at the theory's current point or for a batch."""
+
+    def __init__(
+        self, model: Model, windows: Mapping[str, np.ndarray], current: Callable[[], Cosmology]
+    ) -> None:
+        self._windows, self._current = windows, current
+        self._projector = model.projector(windows)
+        self.mean, self.matrix = self._projector.mean, self._projector.matrix
+
+    def coefficients(self, batch: Batch) -> np.ndarray:
+        """Shape (n, k), with `self(batch) = mean + coefficients @ matrix`."""
+        return self._projector.coefficients(batch.cosmology.x.T)
+
+    def __call__(self, batch: Batch | None = None) -> np.ndarray:
+        cosmology = self._current() if batch is None else batch.cosmology
+        if isinstance(cosmology, Emulated):
+            return self._projector(cosmology.x.T)
+        parts = [
+            w @ cosmology.spectra((name,), w.shape[1] - 1)[0] for name, w in self._windows.items()
+        ]
+        return np.sum(parts, axis=0)

@@ -1,0 +1,87 @@
+"""Choosing the model for an input, or saying why there is none."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from cobaya_kite.emulator.catalogue import model_folder, shipped_names
+from cobaya_kite.emulator.cosmology import SCALARS
+from cobaya_kite.emulator.domain import BASE_PARAMETERS, Domain
+from cobaya_kite.emulator.redshift import GROWTH_PRODUCTS
+from cobaya_kite.emulator.storage import read_card
+from cobaya_kite.errors import KiteError
+from cobaya_kite.theory.needs import BASE_INPUTS, Needs
+from cobaya_kite.theory.settings import compare
+
+TRAIN_ADVICE = "Train a model for this input with `kite train INPUT -o FOLDER`, or use camb."
+_SMALL = 0.01  # of a parameter's range: a fixed value this near the usual one is corrected for
+
+
+def choose_model(needs: Needs, requested: str | os.PathLike | None, camb: str) -> str | os.PathLike:
+    """`requested` if it covers the input; otherwise the smallest shipped model that does."""
+    names: list[Any] = list(shipped_names()) if requested is None else [requested]
+    cards = {name: read_card(model_folder(name)) for name in names}
+    lacks = {name: _lacks(card, needs, camb) for name, card in cards.items()}
+    able = [name for name in names if not lacks[name]]
+    if not able:
+        reasons = " ".join(
+            f"The model {str(name)!r} {'; it '.join(lacks[name])}." for name in names
+        )
+        advice = (
+            TRAIN_ADVICE
+            if requested is None
+            else f"Leave `model` out to let Kite choose. {TRAIN_ADVICE}"
+        )
+        raise KiteError(f"No model covers this input. {reasons} {advice}")
+    # A model that varies a parameter serves a distant value of it better than a correction does.
+    widths = {
+        n: axis["range"][1] - axis["range"][0]
+        for name in able
+        for n, axis in cards[name]["domain"].items()
+    }
+
+    def large_differences(name: str) -> int:
+        differences = compare(cards[name], needs, camb).differences
+        return sum(
+            abs(a - b) > _SMALL * widths[key]
+            for key, (a, b) in differences.items()
+            if key in widths
+        )
+
+    return min(able, key=large_differences) if len(able) > 1 else able[0]
+
+
+def _lacks(card: Mapping[str, Any], needs: Needs, camb: str) -> list[str]:
+    domain, lacks = Domain(card["domain"]), []
+    if unknown := [n for n in needs.varied if n not in BASE_INPUTS and n not in domain.further]:
+        lacks.append(
+            f"varies {', '.join(BASE_PARAMETERS + domain.further)}, but not the sampled"
+            f" {', '.join(unknown)}"
+        )
+    if missing := [name for name in needs.spectra if name not in card["spectra"]]:
+        lacks.append(
+            f"has only {', '.join(card['spectra']).upper()}, and the likelihoods need"
+            f" {', '.join(missing).upper()}"
+        )
+    if needs.lmax > card["lmax"]:
+        lacks.append(f"reaches multipole {card['lmax']}, and {needs.lmax} is needed")
+    if missing := [n for n in needs.derived if n in SCALARS and n not in card["scalars"]]:
+        lacks.append(f"has no derived parameter {', '.join(missing)}")
+    reach = max(card["camb_settings"]["redshifts"])
+    for name in GROWTH_PRODUCTS.keys() & needs.redshifts.keys():
+        if not 0 <= min(needs.redshifts[name]) <= max(needs.redshifts[name]) <= reach:
+            lacks.append(
+                f"has {name} for redshifts 0 to {reach}, not at all of {needs.redshifts[name]}"
+            )
+    constants = compare(card, needs, camb).constants
+    for axis in domain.axes[len(BASE_PARAMETERS) :]:
+        terms = {axis.name: 1.0, **axis.shear}
+        if constants.get(axis.name, 0) is None:
+            lacks.append(f"varies {axis.name}, for which the input gives no value")
+        elif terms.keys() <= constants.keys():
+            value = sum(k * constants[name] for name, k in terms.items())
+            if not axis.limits[0] <= value <= axis.limits[1]:
+                lacks.append(
+                    f"has {axis.label} from {axis.limits[0]} to {axis.limits[1]}, not {value}"
+                )
+    return lacks

@@ -1,0 +1,51 @@
+import logging
+import os
+from pathlib import Path
+
+import pytest
+from cobaya.model import get_model
+from hypothesis import settings
+
+settings.register_profile("kite", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("kite")
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KITE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def likelihood_data():
+    if not os.environ.get("COBAYA_PACKAGES_PATH"):
+        pytest.skip("set COBAYA_PACKAGES_PATH to a folder with the Planck, DESI and Union3 data")
+    return os.environ["COBAYA_PACKAGES_PATH"]
+
+
+@pytest.fixture(scope="session")
+def planck():
+    return {"ombh2": 0.02237, "omch2": 0.12, "H0": 67.36, "ns": 0.9649, "tau": 0.0544, "As": 2.1e-9}
+
+
+@pytest.fixture(scope="session")
+def provider_for():
+    """Evaluate a theory at fixed parameters, and return the provider of its products."""
+
+    def evaluate(params, requires, theory="kite", **options):
+        likelihood = {"external": lambda _self=None, x=0: 0.0, "requires": requires}
+        info = {
+            "theory": {theory: options},
+            "likelihood": {"probe": likelihood},
+            "params": {**params, "x": {"prior": {"min": 0, "max": 1}}},
+            "debug": logging.WARNING,
+        }
+        model = get_model(info)
+        sampled = model.parameterization.sampled_params_info()
+        assert model.loglike({p: sampled[p].get("ref", 0.5) for p in sampled})[0] == 0
+        return model.provider
+
+    return evaluate

@@ -1,0 +1,242 @@
+"""What the theory does at and beyond its limits: CAMB's answer, or an error with the reason."""
+
+import logging
+
+import camb
+import numpy as np
+import pytest
+from cobaya.log import LoggedError
+from cobaya.model import get_model
+
+from cobaya_kite import load_model
+from cobaya_kite.boltzmann import cache
+from cobaya_kite.emulator.locate import Emulated
+
+CL = {"Cl": {"tt": 2500, "te": 2500, "ee": 2500}}
+
+
+def sampled(ref, low, high):
+    return {"prior": {"min": low, "max": high}, "ref": ref}
+
+
+def real_spectra(point, **changes):
+    settings = load_model().card["camb_settings"] | changes
+    return (
+        camb.get_results(camb.set_params(**point, **settings))
+        .get_total_cls(2500, CMB_unit="muK")[2:]
+        .T
+    )
+
+
+def cosmic_variance(provider, truth):
+    cls, ell = provider.get_Cl(ell_factor=True), np.arange(2, 2501)
+    return sum(
+        (ell + 0.5) @ (cls[name][2:] / truth[i] - 1) ** 2 for i, name in enumerate(["tt", "ee"])
+    )
+
+
+@pytest.mark.parametrize(
+    ("params", "requires", "options", "message"),
+    [
+        ({"omk": sampled(0, -0.1, 0.1)}, CL, {}, "not the sampled omk.*kite train"),
+        (
+            {"mnu": sampled(0.1, 0, 1)},
+            CL,
+            {"model": "lcdm"},
+            "not the sampled mnu.*Leave `model` out",
+        ),
+        (
+            {"mnu": sampled(0.1, 0, 1)},
+            {"Cl": {"tt": 5000}},
+            {},
+            "'extended' reaches multipole 3200, and 5000",
+        ),
+        ({"wa": sampled(0, -1, 1)}, CL, {}, "dark_energy_model: ppf"),
+        ({"Alen": sampled(1, 0, 2)}, CL, {}, "'Alen'.*Did you mean 'Alens'"),
+        ({"n_s": 0.96}, CL, {}, "'n_s'.*Did you mean 'ns'"),
+        ({"Ombh2": 0.02}, CL, {}, "Did you mean 'ombh2'"),
+        ({"sigma8": 0.8}, CL, {}, "both As and sigma8"),
+        ({}, {"Cl": {"tt": 9999}}, {}, "reaches multipole 9050, and 9999"),
+        ({}, {"Cl": {"tt": 100, "pt": 100}}, {}, "needs pt, which Kite lacks"),
+        ({}, {"Pk_grid": {"z": [0], "k_max": 1}}, {}, "needs Pk_grid, which Kite lacks.*Use camb"),
+        ({}, {"CAMBdata": None}, {}, "needs CAMBdata"),
+        ({}, {"unlensed_Cl": {"tt": 100}}, {}, "needs unlensed_Cl"),
+        ({}, {"sigma8_z": {"z": [1, 500]}}, {}, "redshifts 0 to 200"),
+        ({}, CL, {"external_primordial_pk": True}, "external_primordial_pk"),
+        ({}, CL, {"outside": "extrapolate"}, "camb, reject, error"),
+        ({}, CL, {"model": "lcmd"}, "no model 'lcmd'.*lcdm"),
+        ({}, CL, {"path": "no/such/camb"}, "no compiled CAMB"),
+        ({}, CL, {"extra_args": {"lens_margin": 100}}, "Unrecognized parameter: lens_margin"),
+        ({}, CL, {"extra_args": {"AccuracyBoost": "high"}}, "must be a number"),
+        ({"H0": 0.67}, CL, {}, "looks like h"),
+        ({"As": 3.05}, CL, {}, r"looks like ln\(1e10 As\)"),
+        ({"ombh2": 0.049}, CL, {"outside": "error"}, "looks like Omega_b"),
+        ({"H0": None, "cosmomc_theta": 1.04}, CL, {}, "looks like 100 theta"),
+    ],
+)
+def test_refusals(provider_for, planck, params, requires, options, message):
+    params = {name: value for name, value in (planck | params).items() if value is not None}
+    with pytest.raises(LoggedError, match=message):
+        provider_for(params, requires, **options)
+
+
+@pytest.mark.parametrize(
+    ("params", "requires", "extra_args", "name"),
+    [
+        (
+            {"mnu": 0.06, "omk": 0, "w": -1},
+            CL,
+            {
+                "lens_potential_accuracy": 1,
+                "nnu": 3.044,
+                "dark_energy_model": "ppf",
+                "halofit_version": "mead2020",
+            },
+            "lcdm",
+        ),
+        ({}, {"Cl": {"tt": 9001, "pp": 4000}}, {"lens_potential_accuracy": 8}, "lcdm-high"),
+        ({"nnu": sampled(3.1, 1, 5)}, CL, {}, "extended"),
+        ({"mnu": 0}, CL, {}, "extended"),
+        ({"w": -0.9}, CL, {"dark_energy_model": "DarkEnergyPPF"}, "extended"),
+    ],
+)
+def test_the_smallest_model_that_covers_the_input_needs_no_camb(
+    provider_for, planck, monkeypatch, params, requires, extra_args, name
+):
+    monkeypatch.delattr(camb, "set_params")
+    provider = provider_for(planck | params, requires, "cobaya_kite.Kite", extra_args=extra_args)
+    assert provider.model.theory["cobaya_kite.Kite"].model.name == name
+    assert 5000 < provider.get_Cl(ell_factor=True)["tt"][220] < 6500
+
+
+def test_a_name_like_a_slip_is_left_to_whoever_uses_it(provider_for, planck):
+    params = planck | {"h": sampled(0.68, 0.6, 0.8), "H0": "lambda h: 100 * h"}
+    assert provider_for(params, {"Hubble": {"z": 0}}).get_Hubble(0) == pytest.approx(68)
+
+
+def test_a_point_outside_is_cambs(provider_for, planck):
+    point = planck | {"ns": 1.15}
+    provider = provider_for(point, CL | {"rdrag": None, "age": None, "sigma8_z": {"z": [0.5]}})
+    truth = real_spectra(point)
+    np.testing.assert_allclose(provider.get_Cl(ell_factor=True)["tt"][2:], truth[0], rtol=1e-9)
+    derived = camb.get_background(camb.set_params(**point)).get_derived_params()
+    assert provider.get_param(["rdrag", "age"]) == pytest.approx(
+        [derived["rdrag"], derived["age"]], rel=1e-6
+    )
+    window = np.eye(1, 2501, 220)
+    assert provider.model.theory["kite"].projector({"tt": window})() == pytest.approx(truth[0, 218])
+
+
+@pytest.fixture
+def wide():
+    """A model with a wide prior, in which CAMB computes only the background."""
+
+    def build(**options):
+        return get_model(
+            {
+                "theory": {"kite": options},
+                "likelihood": {
+                    "bao": {
+                        "external": lambda _self: -_self.provider.get_param("rdrag"),
+                        "requires": ["rdrag"],
+                    }
+                },
+                "params": {
+                    "omch2": sampled(0.12, 0.001, 0.99),
+                    "cosmomc_theta": sampled(0.0104, 0.005, 0.1),
+                },
+                "debug": logging.WARNING,
+            }
+        )
+
+    return build
+
+
+def test_the_user_hears_of_the_first_of_many_and_of_the_count(wide, capsys):
+    with wide() as model:
+        model.loglike([0.12, 0.0104])
+        assert not capsys.readouterr().out
+        assert -140 < model.loglike([0.17, 0.0104])[0] < -130
+        assert "omch2 = 0.17 is outside the range 0.09 to 0.15" in capsys.readouterr().out
+        model.loglike([0.16, 0.0104])
+        assert not capsys.readouterr().out
+        assert model.loglike([0.12, 0.05])[0] == -np.inf
+        assert all(words in capsys.readouterr().out for words in ["mostly in omch2"])
+    assert (
+        "3 of 4 points were outside the domain (2 in omch2, 1 in theta_MC_100)"
+        in capsys.readouterr().out
+    )
+
+
+def test_the_other_policies(wide):
+    assert wide(outside="reject").loglike([0.17, 0.0104])[0] == -np.inf
+    with pytest.raises(LoggedError, match=r"omch2 = 0.17 is outside"):
+        wide(outside="error").loglike([0.17, 0.0104])
+    with pytest.raises(LoggedError, match="CAMB failed"):
+        wide(stop_at_error=True).loglike([0.12, 0.05])
+
+
+def test_theta_h0_range_cuts_as_in_camb(wide):
+    assert np.isfinite(wide().loglike([0.1, 0.0106])[0])
+    assert wide(extra_args={"theta_H0_range": [40, 75]}).loglike([0.1, 0.0106])[0] == -np.inf
+
+
+def test_a_fault_in_kite_stops_the_run(wide, monkeypatch):
+    model = wide()
+    monkeypatch.setattr(Emulated, "scalar", lambda *_: 1 / 0)
+    with pytest.raises(LoggedError, match=r"fault in Kite.*ZeroDivisionError"):
+        model.loglike([0.12, 0.0104])
+
+
+def test_other_physics_is_corrected_and_cached(provider_for, planck, monkeypatch):
+    changes = {
+        "nnu": 3.046,
+        "halofit_version": "mead",
+        "bbn_predictor": "PArthENoPE_880.2_standard.dat",
+    }
+    point = planck | {"omch2": 0.1165, "H0": 68.9, "ns": 0.975, "ombh2": 0.0228}
+    requires = CL | {"DH": None, "rdrag": None}
+    provider = provider_for(point, requires, extra_args=changes)
+    truth = real_spectra(point, **changes)
+    assert provider.model.theory["kite"].model.name == "lcdm"
+    assert cosmic_variance(provider, truth) < 0.03 < cosmic_variance(provider_for(point, CL), truth)
+    params = camb.set_params(**point, **changes)
+    assert provider.get_param("DH") == pytest.approx(params.get_DH(), rel=1e-4)
+    assert provider.get_param("rdrag") == pytest.approx(
+        camb.get_background(params).get_derived_params()["rdrag"], rel=2e-5
+    )
+    monkeypatch.delattr(cache, "run_camb")
+    np.testing.assert_equal(
+        provider_for(point, requires, extra_args=changes).get_Cl(), provider.get_Cl()
+    )
+
+
+def test_linear_lensing_is_other_physics(provider_for, planck):
+    point = planck | {"omch2": 0.1215, "H0": 66.8}
+    truth = real_spectra(point, lens_potential_accuracy=0)
+    provider = provider_for(point, CL, extra_args={"lens_potential_accuracy": 0})
+    assert (
+        cosmic_variance(provider, truth)
+        < 0.1
+        < 10
+        < cosmic_variance(provider_for(point, CL), truth)
+    )
+
+
+def test_distant_physics_is_refused(provider_for, planck):
+    with pytest.raises(LoggedError, match=r"cannot be corrected for Alens = 2.*kite train"):
+        provider_for(planck | {"Alens": 2}, CL, extra_args={"lens_potential_accuracy": 0})
+
+
+def test_another_camb_is_checked_like_other_physics(provider_for, planck, monkeypatch):
+    monkeypatch.setattr("cobaya_kite.boltzmann.installation.version", lambda _: "9.9")
+    plain = camb.CAMBdata.get_derived_params
+    monkeypatch.setattr(
+        camb.CAMBdata,
+        "get_derived_params",
+        lambda self: plain(self) | {"rdrag": 1.01 * plain(self)["rdrag"]},
+    )
+    expected = 1.01 * load_model().derived(["rdrag"], **planck)["rdrag"]
+    assert provider_for(planck, {"rdrag": None}).get_param("rdrag") == pytest.approx(
+        expected, rel=2e-5
+    )

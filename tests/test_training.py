@@ -1,0 +1,214 @@
+"""`kite train`, end to end with real CAMB and TensorFlow."""
+
+import importlib.util
+import json
+import logging
+
+import camb
+import numpy as np
+import pytest
+import yaml
+from cobaya.log import LoggedError
+from cobaya.run import run
+from hypothesis import given
+from hypothesis import strategies as st
+from tiny import INPUT, RECIPE
+
+import cobaya_kite
+from cobaya_kite.cli import main
+from cobaya_kite.files import shipped
+from cobaya_kite.inputs import read_input, with_theory
+from cobaya_kite.training.recipe import parse_recipe
+from cobaya_kite.training.source import recipe_for
+
+needs_keras = pytest.mark.skipif(
+    not importlib.util.find_spec("tensorflow"), reason="needs cobaya-kite[train]"
+)
+
+
+def train(folder, *options, **changes):
+    recipe = folder.with_suffix(".yaml")
+    recipe.write_text(yaml.safe_dump(RECIPE | changes, sort_keys=False))
+    return main(["train", str(recipe), "-o", str(folder), *map(str, options)])
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("training") / "tiny"
+    assert train(folder, spectra=["tt", "te", "ee"], max_runs=40, target={"chi2_median": 1}) == 0
+    return folder
+
+
+@needs_keras
+def test_a_trained_model_agrees_with_camb(tiny, planck):
+    model = cobaya_kite.load_model(tiny)
+    assert model.card["training"]["runs"] == 20
+    results = camb.get_results(camb.set_params(**planck, **model.card["camb_settings"]))
+    tt, ee, _, _ = results.get_total_cls(200, CMB_unit="muK")[2:].T
+    ours = model.spectra(**planck)
+    assert np.abs(ours["tt"][2:] / tt - 1).mean() < 2e-4
+    assert np.abs(ours["ee"][2:] / ee - 1).mean() < 2e-3
+    assert model.derived(["sigma8"], **planck)["sigma8"] == pytest.approx(
+        results.get_sigma8_0(), rel=3e-4
+    )
+    assert model.parameters_at(model.encode(tt[None]))["ns"] == pytest.approx(
+        planck["ns"], abs=2e-3
+    )
+
+
+@needs_keras
+def test_runs_are_added_until_the_budget_ends_and_that_is_said(tiny, tmp_path, capsys):
+    assert (
+        train(
+            tmp_path / "m",
+            "--runs-from",
+            tiny,
+            "--max-runs",
+            23,
+            "--json",
+            max_runs=40,
+            target={"tt_percent": 1e-9},
+        )
+        == 1
+    )
+    out, err = capsys.readouterr()
+    assert "3 CAMB runs to make" in err
+    assert "Target NOT met: the budget ended at 23 runs" in err
+    assert json.loads(out)["target_met"] is False
+
+
+@needs_keras
+def test_the_papers_network_learns_and_serves_only_its_spectrum(
+    tiny, tmp_path, planck, provider_for
+):
+    train(tmp_path / "paper", "--runs-from", tiny, architecture="paper", epochs=150)
+    model = cobaya_kite.load_model(tmp_path / "paper")
+    widths = [
+        len(layer.bias)
+        for layer in model.encoder.network.layers[:4] + model.decoder.trunk.layers[1:4]
+    ]
+    assert widths == [1000, 100, 50, 6, 50, 100, 1000]
+    reference = cobaya_kite.load_model(tiny).spectra(**planck)["tt"][2:]
+    assert np.abs(model.spectra(**planck)["tt"][2:] / reference - 1).mean() < 0.01
+    with pytest.raises(LoggedError, match="has only TT, and the likelihoods need TE, EE"):
+        provider_for(planck, {"Cl": {"tt": 99, "te": 99, "ee": 99}}, model=str(tmp_path / "paper"))
+    assert main(["report", str(tmp_path / "paper"), "-o", str(tmp_path / "report.png")]) == 0
+
+
+@needs_keras
+def test_from_a_cobaya_input_to_a_verified_chain(tmp_path, capsys):
+    (tmp_path / "in.yaml").write_text(INPUT)
+    arguments = [
+        "train",
+        str(tmp_path / "in.yaml"),
+        "-o",
+        str(tmp_path / "mine"),
+        "--max-runs",
+        "30",
+    ]
+    assert main(arguments) == 0
+    model = cobaya_kite.load_model(tmp_path / "mine")
+    assert model.parameters[-1] == "nrun"
+    assert model.spectra_names == ("tt",)
+    assert np.ptp(model.card["domain"]["nrun"]["range"]) < 0.1
+
+    info = with_theory(read_input(tmp_path / "in.yaml"), "kite")
+    info["theory"]["kite"] |= {"model": str(tmp_path / "mine")}
+    run(info | {"output": str(tmp_path / "chain"), "debug": logging.WARNING})
+    assert cobaya_kite.verify(tmp_path / "chain", 8).passed
+
+    (tmp_path / "in.yaml").write_text(INPUT.replace("67.4", "70"))
+    assert main(arguments) == 2
+    assert "started for another input" in capsys.readouterr().err
+
+
+def test_a_missing_tensorflow_is_said_before_any_camb_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    assert train(tmp_path / "m") == 2
+    assert "cobaya-kite[train]" in capsys.readouterr().err
+    assert not (tmp_path / "m").exists()
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"max_run": 5}, "Did you mean 'max_runs'"),
+        ({"max_runs": 1e9}, "max_runs <= 10000"),
+        ({"first_runs": 2.5}, "first_runs cannot be 2.5"),
+        ({"camb": {"lmax": 10**6}}, "lmax 1000000"),
+        ({"camb": {"tau": 0.05}}, "fixes ['tau']"),
+        ({"camb": {"lmax": 200, "halofit": 1}}, "Unrecognized parameter: halofit"),
+        ({"spectra": ["tb"]}, "choose among"),
+        ({"target": {"chi": 1}}, "its figures are"),
+        ({"domain": {"ombh2": {"range": [0.02, 0.03]}}}, "lacks omch2"),
+        ({"domain": RECIPE["domain"] | {"ns": {"range": [1, 0.9]}}}, "entry for ns"),
+        ({"domain": RECIPE["domain"] | {"ns": [0.9, 1]}}, "entry for ns"),
+        (
+            {
+                "domain": RECIPE["domain"] | {"H0": {"range": [60, 70]}},
+                "max_runs": 30,
+                "first_runs": 30,
+            },
+            "cannot vary H0",
+        ),
+        (
+            {"domain": RECIPE["domain"] | {"theta_MC_100": {"range": [0.0103, 0.0105]}}},
+            "about 1.04",
+        ),
+    ],
+)
+def test_a_bad_recipe_gets_one_line(tmp_path, capsys, changes, message):
+    assert train(tmp_path / "m", "--shard", "1/1", **changes) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+
+
+def test_a_recipe_as_people_save_it(tmp_path):
+    clean = (shipped("trained") / "recipes" / "lcdm.yaml").read_text()
+    messy = (
+        clean.replace("domain:", "\n\nDomain:")
+        .replace("0.05,", "5e-2,")
+        .replace("0.017", "'0.017'")
+    )
+    (tmp_path / "r.yaml").write_text(messy, encoding="utf-8-sig", newline="\r\n")
+    assert (
+        recipe_for(tmp_path / "r.yaml", tmp_path, None, print).describe()
+        == recipe_for("lcdm", tmp_path, None, print).describe()
+    )
+
+
+junk = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats()
+    | st.sampled_from(["", "tt", "range", "ns", "1e3"]),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.dictionaries(st.sampled_from(["range", "core", "ns", "lmax", 1]), inner, max_size=2)
+    ),
+)
+
+
+@given(
+    st.dictionaries(
+        st.sampled_from([*RECIPE, "focus", "target", "seed"]), junk, min_size=1, max_size=2
+    )
+)
+def test_any_recipe_is_read_or_refused(changes):
+    try:
+        recipe = parse_recipe(RECIPE | changes)
+    except cobaya_kite.KiteError:
+        return
+    assert repr(parse_recipe(recipe.describe()).describe()) == repr(recipe.describe())
+
+
+@pytest.mark.parametrize("name", ["lcdm", "lcdm-high", "extended"])
+def test_each_shipped_model_is_its_recipes(name, tmp_path):
+    recipe, card = recipe_for(name, tmp_path, None, print), cobaya_kite.load_model(name).card
+    assert (recipe.settings, recipe.domain.describe()) == (card["camb_settings"], card["domain"])
+    assert (
+        recipe.first_runs
+        <= card["training"]["runs"] + card["training"]["failed_runs"]
+        <= recipe.max_runs
+    )
