@@ -1,7 +1,11 @@
 """Whole commands, from a cold start, in wall-clock seconds."""
 
 import json
+import os
+import subprocess
+import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +20,7 @@ SEEDS = 5
 
 
 def main_job(folder: str) -> Case:
-    """Against the same input with a Gaussian of the posterior's mean and covariance in its place."""
+    """Against the same sampler and priors on a Gaussian of the posterior's mean and covariance."""
 
     def seconds(info: dict, name: str) -> float:
         times = []
@@ -49,6 +53,39 @@ def main_job(folder: str) -> Case:
     )
 
 
+def crowded() -> list[Case]:
+    """As many processes as cores, with the default environment and with one BLAS thread."""
+    batches = (
+        "import cobaya_kite as k; [k.pars2ps([[0.022, 0.12, 67, 0.96, 0.05, 2.1e-9]] * 1024) for _"
+        " in range(300)]"
+    )
+    info = read_input(MAIN) | {"output": None}
+    info["likelihood"] = {"cobaya_kite.planck_lite.TTTEEE": None}
+    info["sampler"]["mcmc"] |= {"seed": 0, "max_samples": 4000, "Rminus1_stop": 0}
+    found = []
+    for name, code in (
+        ("pars2ps batches", batches),
+        ("mcmc chains", f"import cobaya; cobaya.run({info!r})"),
+    ):
+        times = []
+        for threads in ({}, {"OPENBLAS_NUM_THREADS": "1"}):
+            start = time.perf_counter()
+            jobs = [
+                subprocess.Popen(
+                    [sys.executable, "-c", code],
+                    env=os.environ | threads,
+                    stdout=subprocess.DEVNULL,
+                )
+                for _ in range(os.cpu_count() or 1)
+            ]
+            assert not any([job.wait() for job in jobs])
+            times.append(time.perf_counter() - start)
+        found.append(
+            (f"{name} on every core at once", times[0], "with one BLAS thread set", times[1])
+        )
+    return found
+
+
 def cases() -> list[Case]:
     numpy, cobaya = (
         ("import numpy", command("-c", "import numpy", rounds=5)),
@@ -59,6 +96,7 @@ def cases() -> list[Case]:
     with tempfile.TemporaryDirectory() as folder:
         return [
             main_job(folder),
+            *crowded(),
             ("import and the first spectrum", command("-c", first), *cobaya),
             ("kite --help", command("-m", "cobaya_kite", "--help"), *numpy),
             ("kite COMMAND --help, the slowest", slowest, *numpy),

@@ -101,7 +101,7 @@ def spectra() -> list[Case]:
 
 
 def products_alone() -> Callable[[], Any]:
-    """One square product, which runs at the machine's limit, with the arithmetic of 1024 spectra."""
+    """A square product, which runs at the machine's limit, with the arithmetic of 1024 spectra."""
     head = load_model().decoder.heads["tt"]
     share = 2651 / (head.blocks.shape[0] * head.blocks.shape[2])
     side = round(

@@ -19,6 +19,13 @@ def _own_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_logging_at_exit():
+    """Cobaya's log handler holds a stream that pytest closes."""
+    yield
+    logging.disable()
+
+
 @pytest.fixture(scope="session")
 def likelihood_data():
     if not os.environ.get("COBAYA_PACKAGES_PATH"):

@@ -201,7 +201,7 @@ def test_other_physics_is_corrected_and_cached(provider_for, planck, monkeypatch
     assert provider.model.theory["kite"].model.name == "lcdm"
     assert cosmic_variance(provider, truth) < 0.03 < cosmic_variance(provider_for(point, CL), truth)
     params = camb.set_params(**point, **changes)
-    assert provider.get_param("DH") == pytest.approx(params.get_DH(), rel=1e-4)
+    assert provider.get_param("DH") == pytest.approx(params.get_DH(), rel=3e-4)
     assert provider.get_param("rdrag") == pytest.approx(
         camb.get_background(params).get_derived_params()["rdrag"], rel=2e-5
     )

@@ -7,6 +7,7 @@ import numpy as np
 from cobaya_kite.emulator.decoder import Decoder
 from cobaya_kite.emulator.head import Head
 from cobaya_kite.emulator.misfit import scale_of
+from cobaya_kite.emulator.network import Polynomial
 
 
 def match_spectra(decoder: Decoder, x: np.ndarray, wanted: Mapping[str, np.ndarray]) -> Decoder:
@@ -62,12 +63,15 @@ def match_scalars(
 ) -> Decoder:
     """A decoder whose log-scalars in `rows` come closest to `wanted` (rows, n) at `x` (d, n).
 
-    Only the weights on the first `terms` features change.
+    Only the weights on the `terms` features of lowest degree change.
     """
     weights = decoder.scalar_weights.copy()
-    features = decoder.features(weights.shape[1])(x)[: min(terms, weights.shape[1])]
-    change = np.linalg.lstsq(features.T, (wanted - decoder.log_scalars(x)[rows]).T, rcond=1e-5)[0]
-    weights[rows, : len(features)] += change.T
+    size, first = weights.shape[1], decoder.trunk.layers[0]
+    degrees = first.powers[:size].sum(axis=1) if isinstance(first, Polynomial) else range(size)
+    columns = np.argsort(degrees, kind="stable")[:terms]
+    misses = wanted - decoder.log_scalars(x)[rows]
+    change = np.linalg.lstsq(decoder.features(size)(x)[columns].T, misses.T, rcond=1e-5)[0]
+    weights[np.ix_(rows, columns)] += change.T
     return Decoder(
         decoder.trunk,
         decoder.bump,

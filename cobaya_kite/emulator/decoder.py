@@ -13,6 +13,7 @@ import numpy as np
 from cobaya_kite.emulator.bump import Bump
 from cobaya_kite.emulator.head import Head
 from cobaya_kite.emulator.network import Network, Polynomial
+from cobaya_kite.emulator.threads import one_thread
 
 SPECTRA = ("tt", "te", "ee", "bb", "pp")
 CHUNK = 128  # rows at a time, so that the features stay in the processor's cache
@@ -20,9 +21,10 @@ CHUNK = 128  # rows at a time, so that the features stay in the processor's cach
 
 def chunked(function: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
     """`function(x)`, CHUNK columns at a time."""
-    if x.ndim == 1 or x.shape[1] <= CHUNK:
+    if x.ndim == 1:
         return function(x)
-    return np.hstack([function(x[:, i : i + CHUNK]) for i in range(0, x.shape[1], CHUNK)])
+    with one_thread():
+        return np.hstack([function(x[:, i : i + CHUNK]) for i in range(0, x.shape[1] or 1, CHUNK)])
 
 
 class Decoder:
@@ -86,9 +88,10 @@ class Spectra:
             return out
         out = np.empty((len(self._parts), x.shape[1], self._length), np.float32)
         in_blocks = out.reshape(*out.shape[:2], self._blocks, self._length // self._blocks)
-        for start in range(0, x.shape[1], CHUNK):
-            rows = slice(start, start + CHUNK)
-            self._fill(x[:, rows], out[:, rows], in_blocks[:, rows].swapaxes(1, 2))
+        with one_thread():
+            for start in range(0, x.shape[1], CHUNK):
+                rows = slice(start, start + CHUNK)
+                self._fill(x[:, rows], out[:, rows], in_blocks[:, rows].swapaxes(1, 2))
         return out
 
     def _fill(self, x: np.ndarray, out: np.ndarray, in_blocks: np.ndarray) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cobaya_kite.emulator.cosmology import Cosmology
+from cobaya_kite.emulator.threads import one_thread
 from cobaya_kite.emulator.values import Point, Value, largest
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ class Emulated(Cosmology):
         self.model, self.background = model, model.background
         self.p = p = {**given}
         if type(p["ns"]) is not float:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), one_thread():
                 self._locate(p)
             return
         try:

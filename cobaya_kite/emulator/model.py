@@ -15,6 +15,7 @@ from cobaya_kite.emulator.encoder import Encoder
 from cobaya_kite.emulator.explain import outside_message
 from cobaya_kite.emulator.locate import ALTERNATIVES, Emulated
 from cobaya_kite.emulator.projector import Projector
+from cobaya_kite.emulator.threads import one_thread
 from cobaya_kite.emulator.values import Point, Value, uniform
 from cobaya_kite.errors import DomainError, KiteError
 
@@ -92,12 +93,14 @@ class Model:
         """A fast function of latent points: the sum of each spectrum's `window @ D_l`."""
         self._known(windows, self.spectra_names, "spectrum")
         self._reachable(max(window.shape[1] for window in windows.values()) - 1)
-        return Projector(self.decoder, windows, self.domain.core.mean(axis=0))
+        with one_thread():
+            return Projector(self.decoder, windows, self.domain.core.mean(axis=0))
 
     def encode(self, spectra: np.ndarray, polish: bool = True) -> np.ndarray:
         """Latent points (n, d) for the card's "encodes" spectrum, given from multipole 2."""
-        x = np.nan_to_num(self.encoder(spectra)).astype(float)
-        return self.encoder.polish(x, spectra, self._encoder_modes) if polish else x
+        with one_thread():
+            x = np.nan_to_num(self.encoder(spectra)).astype(float)
+            return self.encoder.polish(x, spectra, self._encoder_modes) if polish else x
 
     @cached_property
     def _encoder_modes(self) -> Projector:

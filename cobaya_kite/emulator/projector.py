@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from cobaya_kite.emulator.decoder import Decoder, chunked
+from cobaya_kite.emulator.threads import one_thread
 
 
 class Projector:
@@ -50,4 +51,8 @@ class Projector:
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         """Shape (m,) or (n, m)."""
-        return self.mean + self.coefficients(x).dot(self._matrix32)
+        coefficients = self.coefficients(x)
+        if coefficients.ndim == 1:
+            return self.mean + coefficients.dot(self._matrix32)
+        with one_thread():
+            return self.mean + coefficients.dot(self._matrix32)

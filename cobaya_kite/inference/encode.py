@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from cobaya_kite.emulator.catalogue import load_model
 from cobaya_kite.emulator.model import Model
+from cobaya_kite.emulator.threads import one_thread
 from cobaya_kite.errors import KiteError
 from cobaya_kite.inference.bands import Bands
 from cobaya_kite.inference.bands_plik import bands_from_likelihood
@@ -24,6 +25,7 @@ from cobaya_kite.spectrum_files import Reading, Spectrum, read_spectra
 Source = str | Path | Mapping[str, Any]
 
 
+@one_thread()
 def encode(
     data: Source | Sequence[Source] | PlanckLite,
     *,

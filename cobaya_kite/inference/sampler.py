@@ -12,9 +12,9 @@ from cobaya import mpi
 from cobaya.collection import SampleCollection
 from cobaya.log import LoggedError
 from cobaya.sampler import Sampler
-from threadpoolctl import threadpool_limits
 
 from cobaya_kite import __version__
+from cobaya_kite.emulator.threads import one_thread
 from cobaya_kite.errors import KiteError
 from cobaya_kite.inference import checkpoint
 from cobaya_kite.inference.chain import fill
@@ -70,14 +70,14 @@ class KiteSampler(Sampler):
     def search(self) -> None:
         """Find the posterior's peaks, or load the run to resume. `run` does so if need be."""
         if self._run is None:
-            with self._one_line_errors(), threadpool_limits(1, user_api="blas"):
+            with self._one_line_errors(), one_thread():
                 self._files = RunFiles(self.output, self.get_name(), self._posterior)
                 self._run = steered(self._begin, self._posterior.evaluate)
 
     def run(self) -> None:
         """Sample until the effective sample size is reached, and write the chain."""
         self.search()
-        with self._one_line_errors(), threadpool_limits(1, user_api="blas"):
+        with self._one_line_errors(), one_thread():
             self.summary, self._sample = steered(self._sample_all, self._posterior.evaluate)
 
     def _begin(self, evaluate: Evaluate) -> ImportanceRun:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from cobaya.model import Model
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from cobaya_kite.emulator.threads import one_thread
 from cobaya_kite.errors import KiteError
 from cobaya_kite.inference.importance import Evaluate
 from cobaya_kite.inference.peak import Peak, climb, other_peaks
@@ -68,7 +68,7 @@ def search(
     def emulated(points: np.ndarray) -> np.ndarray:
         return logp(points, spare=True)
 
-    with bar, threadpool_limits(1, user_api="blas"):
+    with bar, one_thread():
         centre, errors = reference(posterior)
         estimate = encoder_start(posterior, centre)
         guesses = [centre] if estimate is None else [estimate, centre]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg.blas import strmm
 
+from cobaya_kite.emulator.threads import one_thread
 from cobaya_kite.planck_lite.likelihood import PlanckLite
 
 
@@ -17,6 +18,7 @@ class Folded:
     `projector` is the theory's method of that name.
     """
 
+    @one_thread()
     def __init__(self, planck: PlanckLite, projector: Callable[..., Any]) -> None:
         self._theory = projector(planck.windows(planck.whitening))
         self._data = planck.whitening @ planck.band_powers
@@ -39,6 +41,7 @@ class Folded:
         triangle[: rows.shape[1]] = np.linalg.qr(rows.T, mode="r")
         return triangle
 
+    @one_thread()
     def batch(self, batch: Any, A_planck: ArrayLike) -> np.ndarray:
         """ln L, shape (n,), at the points of a sampler's batch."""
         coefficients = self._theory.coefficients(batch)

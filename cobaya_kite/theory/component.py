@@ -2,7 +2,6 @@
 
 import functools
 import re
-import weakref
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
@@ -79,7 +78,6 @@ class Kite(BoltzmannBase):
         self._requested_model, self._recorded_version = self.model, self.version
         self._was_run_before = isinstance(self.input_params, list)
         self._suspects: list[str] = []
-        self._finish: Callable[[], Any] = lambda: None
 
     def get_allow_agnostic(self) -> bool:
         return False
@@ -141,12 +139,11 @@ class Kite(BoltzmannBase):
         super().initialize_with_provider(provider)
         self.refuse_misspellings(provider.model)
         needs = self.needs(provider.model)
-        self._finish()
+        self.close()
         camb = use_camb(self.path, self.packages_path)
         self.stand_in = StandIn(needs, self._requested_model, self.outside, camb, self.log)
         self.model = self.stand_in.model
         self._refuse_another_model(provider.model)
-        self._finish = weakref.finalize(self, self.stand_in.outside.report)
         # Like CAMB, give all the temperature and polarisation spectra, and pp if it was asked for.
         self._spectra = tuple(
             n for n in self.model.spectra_names if n != "pp" or n in needs.spectra
@@ -267,7 +264,8 @@ class Kite(BoltzmannBase):
         return self.stand_in.batch({name: params[p] for p, name in self._varied}, self.renames)
 
     def close(self, *args: Any) -> None:
-        self._finish()
+        if hasattr(self, "stand_in"):
+            self.stand_in.outside.report()
 
     @classmethod
     def is_installed(cls, **kwargs: Any) -> bool:

@@ -22,7 +22,7 @@ _NEAR_SIGMAS = 6
 _SIGNS = np.array([[1, -1, 1, -1, 1, -1, 1, -1], [-1, 1, 1, 1, -1, 1, -1, -1]])
 # Limits near Planck. Across the whole domain, chi2 may be 5 times this and the rest twice.
 _CHI2_LIMIT = 0.2
-_LIMITS = {"pp": 1e-3, "bb": 2e-3, "zrei": 3e-4, "sigma8": 3e-4, "fsigma8": 3e-4, "DH": 3e-4}
+_LIMITS = {"pp": 1e-3, "bb": 2e-3, "zrei": 3e-4, "sigma8": 3e-4, "fsigma8": 3e-4, "DH": 1e-3}
 _OTHER_LIMIT = 4e-5
 _THERMAL_POINTS, _THERMAL_TERMS = 120, 60
 

@@ -1,5 +1,6 @@
 """Points outside the model's domain."""
 
+import atexit
 import logging
 import time
 from collections import Counter
@@ -42,6 +43,7 @@ class Outside:
         if self.points == 1 and unit_mistake(given, impossible_only=True):
             raise DomainError(outside_message(point, given))
         if not self._axes and not self.quiet:
+            atexit.register(self.report)  # `cobaya post` and scripts never close their model
             action = (
                 "Real CAMB computes such points."
                 if self._policy == "camb"
@@ -78,6 +80,8 @@ class Outside:
         )
 
     def report(self) -> None:
+        """Give the count, once."""
+        atexit.unregister(self.report)
         if not self._axes or self.quiet:
             return
         axes = ", ".join(f"{count} in {name}" for name, count in self._axes.most_common())
@@ -93,3 +97,4 @@ class Outside:
             axes,
             fate,
         )
+        self._axes.clear()

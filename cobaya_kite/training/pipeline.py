@@ -17,6 +17,7 @@ from cobaya_kite.boltzmann.run import Run
 from cobaya_kite.emulator import storage
 from cobaya_kite.emulator.background import Background
 from cobaya_kite.emulator.model import Model
+from cobaya_kite.emulator.threads import one_thread
 from cobaya_kite.errors import KiteError
 from cobaya_kite.training import accuracy
 from cobaya_kite.training.dataset import Dataset, datasets
@@ -109,6 +110,7 @@ class Training:
             )
         )
 
+    @one_thread()
     def _attempt(self, count: int) -> Outcome | None:
         """Fit `count` runs; None if their left-out errors already show that more are needed."""
         self.store.pack()
