@@ -1,6 +1,6 @@
 """How much doubling CAMB's accuracies changes the spectra at the settings of lcdm-high's recipe.
 
-The second run takes several minutes and about 6 GB.
+The second run takes about eight minutes of one core, and 10 GB.
 """
 
 from cobaya_kite.boltzmann.run import run_camb

@@ -140,8 +140,13 @@ class Idle(Theory):
     def get_allow_agnostic(self) -> bool:
         return True
 
-    def get_Cl(self) -> None:
+    def calculate(self, state: dict, want_derived: bool = True, **_: Any) -> None:
+        state["derived"] = dict.fromkeys(self.output_params, 0.3)
+
+    def get_Cl(self, *_: Any, **__: Any) -> None:
         return None
+
+    get_Hubble = get_angular_diameter_distance = get_sigma8_z = get_fsigma8 = get_Cl
 
 
 class Asks(Likelihood):
@@ -207,9 +212,10 @@ def steps() -> list[Case]:
     requires |= {
         name: {"z": Z} for name in ("Hubble", "angular_diameter_distance", "sigma8_z", "fsigma8")
     }
-    full = stepper(preset, Kite, {"l": {"external": Asks, "requires": requires}})
+    asks = {"l": {"external": Asks, "requires": requires}}
+    full = stepper(preset, Kite, asks)
     whole, idle, theirs = side_by_side(
-        full, stepper(bare, Idle, nothing), peer(paper_points(1)[0]), number=200, rounds=15
+        full, stepper(preset, Idle, asks), peer(paper_points(1)[0]), number=200, rounds=15
     )
     return [
         *found,

@@ -10,6 +10,15 @@ settings.register_profile("kite", derandomize=True, deadline=None, max_examples=
 settings.load_profile("kite")
 
 ROOT = Path(__file__).parents[1]
+# The main job's posterior with a plain camb block.
+WITH_CAMB = {
+    "ombh2": (0.022092, 0.000211),
+    "omch2": (0.12161, 0.00212),
+    "H0": (66.465, 0.912),
+    "ns": (0.95938, 0.00574),
+    "logA": (3.0528, 0.0154),
+    "tau": (0.05698, 0.00719),
+}
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import WITH_CAMB
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -20,15 +21,6 @@ needs_data = pytest.mark.skipif(not PACKAGES, reason="COBAYA_PACKAGES_PATH is no
 TRUTH = {"ombh2": 0.0231, "omch2": 0.114, "H0": 69.5, "ns": 0.975, "tau": 0.068, "As": 2.14e-9}
 TAU = {"tau": (0.0544, 0.0073)}
 ELL = np.arange(2, 2501)
-# The posterior of TT-lite with this tau prior, from a chain with real CAMB.
-CAMB_CHAIN = {
-    "ombh2": (0.022092, 0.000211),
-    "omch2": (0.12161, 0.00212),
-    "H0": (66.465, 0.912),
-    "ns": (0.95938, 0.00574),
-    "logA": (3.0528, 0.0154),
-    "tau": (0.05698, 0.00719),
-}
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +84,7 @@ def test_one_spectrum_over_part_of_the_range(theory, model, name):
 
 def test_planck_tt_lite_agrees_with_a_camb_chain(model):
     estimate = encode(PlanckLite("TT"), priors=TAU, model=model)
-    for name, (mean, sigma) in CAMB_CHAIN.items():
+    for name, (mean, sigma) in WITH_CAMB.items():
         assert estimate.parameters[name] == pytest.approx(mean, abs=0.2 * sigma)
         assert estimate.errors[name] == pytest.approx(sigma, rel=0.1)
         assert estimate.encoder[name] == pytest.approx(estimate.parameters[name], abs=sigma)
@@ -110,7 +102,7 @@ def test_plancks_files(model):
     assert {name: estimate.parameters[name] for name in best} == pytest.approx(best, rel=5e-3)
     estimate = encode(folder / "COM_PowerSpect_CMB-TT-binned_R3.01.txt", priors=TAU, model=model)
     # The same sky as plik-lite, but with the foregrounds fixed and not marginalised.
-    assert worst_pull(estimate, {name: mean for name, (mean, _) in CAMB_CHAIN.items()}) < 1
+    assert worst_pull(estimate, {name: mean for name, (mean, _) in WITH_CAMB.items()}) < 1
     assert estimate.p_value > 0.05
 
 
@@ -272,7 +264,7 @@ def test_the_proposer_gets_one_estimate_from_our_likelihood_and_from_cobayas(mod
 def test_the_proposer_gets_the_first_likelihood_that_can_be_read(model):
     estimate = estimate_from_likelihoods(model, [object(), TT()], TAU | {"A_planck": (1, 0.0025)})
     assert {*TRUTH, "cosmomc_theta", "thetastar", "zrei", "sigma8"} <= set(estimate)
-    assert all(abs(estimate[name] - mean) < sigma for name, (mean, sigma) in CAMB_CHAIN.items())
+    assert all(abs(estimate[name] - mean) < sigma for name, (mean, sigma) in WITH_CAMB.items())
     assert estimate_from_likelihoods(model, [object()], TAU) is None
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from cobaya import get_model, load_samples, run
 from cobaya.cosmo_input import create_input
+from conftest import WITH_CAMB
 
 from cobaya_kite import propose
 from cobaya_kite.cli import main
@@ -19,15 +20,6 @@ from cobaya_kite.files import shipped
 from cobaya_kite.inputs import read_input, with_theory
 
 FAST = shipped("examples") / "kite_tt_lite_fast.yaml"
-# The main job's posterior with CAMB as the theory and mcmc as the sampler.
-CAMB = {
-    "ombh2": (0.022092, 0.000211),
-    "omch2": (0.12161, 0.00212),
-    "H0": (66.465, 0.912),
-    "ns": (0.95938, 0.00574),
-    "logA": (3.0528, 0.0154),
-    "tau": (0.05698, 0.00719),
-}
 needs_data = pytest.mark.skipif(
     not os.getenv("COBAYA_PACKAGES_PATH"), reason="COBAYA_PACKAGES_PATH is not set"
 )
@@ -53,7 +45,7 @@ def test_the_fast_example_gives_cambs_posterior_without_camb_or_numba_functions(
     assert done.returncode == 0, done.stdout + done.stderr
     assert "encoder's estimate" in done.stdout and "one point a call" not in done.stdout
     samples = load_samples("chains/kite_tt_lite_fast", to_getdist=True)
-    for name, (mean, sigma) in CAMB.items():
+    for name, (mean, sigma) in WITH_CAMB.items():
         assert samples.mean(name) == pytest.approx(mean, abs=0.15 * sigma)
         assert samples.std(name) == pytest.approx(sigma, rel=0.05)
 
@@ -61,7 +53,7 @@ def test_the_fast_example_gives_cambs_posterior_without_camb_or_numba_functions(
 def test_a_camb_input_is_proposed_for_with_kite_and_keeps_camb():
     result = propose(FAST.with_name("camb_tt_lite.yaml"), "new.yaml")
     assert result.from_encoder and list(read_input("new.yaml")["theory"]) == ["camb"]
-    for name, (mean, sigma) in CAMB.items():
+    for name, (mean, sigma) in WITH_CAMB.items():
         assert result.point[name] == pytest.approx(mean, abs=0.2 * sigma)
         assert result.errors[name] == pytest.approx(sigma, rel=0.1)
         assert result.start[name] == pytest.approx(result.point[name], abs=sigma)

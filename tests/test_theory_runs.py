@@ -13,19 +13,10 @@ from cobaya.log import LoggedError
 from cobaya.model import get_model
 from cobaya.run import run
 from cobaya.yaml import yaml_dump_file, yaml_load_file
-from conftest import ROOT
+from conftest import ROOT, WITH_CAMB
 
 from cobaya_kite import load_model
 
-# The main job's posterior with a plain camb block.
-WITH_CAMB = {
-    "ombh2": (0.022092, 0.000211),
-    "omch2": (0.12161, 0.00212),
-    "H0": (66.465, 0.912),
-    "ns": (0.95938, 0.00574),
-    "logA": (3.0528, 0.0154),
-    "tau": (0.05698, 0.00719),
-}
 EXAMPLES = sorted(path.name for path in (ROOT / "yaml").glob("kite_*.yaml"))
 
 

@@ -122,8 +122,9 @@ class Background:
     def today(self, p: Point) -> dict[str, Value]:
         """The age in Gyr, Omega_nu h^2 and Omega_de."""
         rate, omnuh2, dark = self._age_expansion(p)
+        age = self._age_weights.dot(rate**-0.5)
         return {
-            "age": self._age_weights.dot(rate**-0.5),
+            "age": age if age.ndim else float(age),
             "omnuh2": omnuh2 + 0 * dark,
             "omega_de": dark / (p["H0"] / 100) ** 2,
         }
@@ -146,16 +147,15 @@ class Background:
         """The H0 that gives `theta`, by secant steps in the logarithms; NaN if there is none."""
         xp = maths(theta)
         point = {**p, "H0": guess}
-        slope, last, step = 0.2, 0.0, 0.0
-        for iteration in range(30):
-            miss = xp.log(theta / self.theta(point))
-            if iteration:
-                # Rows that have converged keep their slope: their secant is rounding noise.
-                moved = abs(step) > 1e-9
-                slope = slope + moved * ((last - miss) / (step + 1 - moved) - slope)
-            step, last = miss / slope, miss
+        slope, miss = 0.2, xp.log(theta / self.theta(point))
+        for _ in range(30):
+            step = miss / slope
             step = step / (1 + 4 * step * step) ** 0.5
             point["H0"] = point["H0"] * xp.exp(step)
             if largest(step) < 1e-5:
                 return point["H0"]
+            last, miss = miss, xp.log(theta / self.theta(point))
+            # Rows that have converged keep their slope: their secant is rounding noise.
+            moved = abs(step) > 1e-9
+            slope = slope + moved * ((last - miss) / (step + 1 - moved) - slope)
         return np.where(abs(step) < 1e-5, point["H0"], np.nan)[()]

@@ -1,6 +1,5 @@
 """One cosmology, or a batch: its derived parameters, whoever computed the physics."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -22,24 +21,24 @@ def growth_names(quantity: str, redshifts: Iterable[float]) -> list[str]:
     return [f"{quantity}({z:g})" for z in redshifts]
 
 
-class Cosmology(ABC):
+class Cosmology:
     """`p` holds H0, cosmomc_theta and the other parameters, as floats or as arrays (n,)."""
 
     p: Point
     background: Background
     _today: Point | None = None
 
-    @abstractmethod
     def scalar(self, name: str) -> Value:
         """One of SCALARS, or of the growth names."""
+        raise NotImplementedError
 
-    @abstractmethod
     def log_scalars(self) -> np.ndarray:
         """The logarithms of all the scalars, in the model's order."""
+        raise NotImplementedError
 
-    @abstractmethod
     def spectra(self, names: tuple[str, ...], lmax: int) -> np.ndarray:
         """D_l from multipole 0, a row a name: in muK^2, and [l(l+1)]^2 C_l / 2 pi for "pp"."""
+        raise NotImplementedError
 
     def today(self, name: str) -> Value:
         if self._today is None:

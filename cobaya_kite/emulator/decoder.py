@@ -4,6 +4,7 @@ A trunk turns a latent point into features, the first of them 1, and each output
 head on them. Latent points are float32, of shape (d,) or (d, n).
 """
 
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from functools import lru_cache
@@ -37,6 +38,7 @@ class Decoder:
         self.scalar_weights: np.ndarray = scalars["weights"]  # (scalars, features)
         self.scalar_offsets: np.ndarray = scalars["offsets"]
         self.features = lru_cache(32)(self._features)
+        self.all_features = self.features(sys.maxsize)
         self.spectra = lru_cache(32)(lambda names, lmax: Spectra(self, names, lmax))
 
     def _features(self, size: int) -> Network | Polynomial:
@@ -46,11 +48,12 @@ class Decoder:
             return Polynomial(first.powers[: max(size, len(self.bump.position))])
         return self.trunk
 
-    def log_scalars(self, x: np.ndarray) -> np.ndarray:
-        """Shape (scalars,) or (scalars, n)."""
+    def log_scalars(self, x: np.ndarray, features: np.ndarray | None = None) -> np.ndarray:
+        """Shape (scalars,) or (scalars, n). For one point, its `features` may be given."""
         weights, size = self.scalar_weights, self.scalar_weights.shape[1]
-        features = self.features(size)
-        changes = chunked(lambda part: weights.dot(features(part)[:size]), x)
+        if features is not None:
+            return weights.dot(features[:size]) + self.scalar_offsets
+        changes = chunked(lambda part: weights.dot(self.features(size)(part)[:size]), x)
         return (changes.T + self.scalar_offsets).T
 
     def arrays(self) -> dict[str, dict]:
@@ -76,31 +79,38 @@ class Spectra:
         self._features = decoder.features(max(head.size for head in heads))
         self._bump = decoder.bump if any(head.low for head in heads) else None
         width = heads[0].blocks.shape[2]
-        self._blocks = count = lmax // width + 1
-        self._length = count * width
+        count = lmax // width + 1
         self._parts = [(h, h.mixing[: count * h.blocks.shape[1]], h.blocks[:count]) for h in heads]
+        self._shape = len(heads), count, 1, width
 
-    def __call__(self, x: np.ndarray) -> np.ndarray:
-        """Shape (names, multipoles) or (names, n, multipoles)."""
+    def __call__(self, x: np.ndarray, features: np.ndarray | None = None) -> np.ndarray:
+        """Shape (names, multipoles) or (names, n, multipoles). One point may bring its features."""
         if x.ndim == 1:
-            out = np.empty((len(self._parts), self._length), np.float32)
-            self._fill(x, out, out.reshape(len(out), self._blocks, 1, -1))
+            in_blocks = np.empty(self._shape, np.float32)
+            out = in_blocks.reshape(len(in_blocks), -1)
+            self._fill(x, self._features(x) if features is None else features, out, in_blocks)
             return out
-        out = np.empty((len(self._parts), x.shape[1], self._length), np.float32)
-        in_blocks = out.reshape(*out.shape[:2], self._blocks, self._length // self._blocks)
+        names, count, _, width = self._shape
+        in_blocks = np.empty((names, x.shape[1], count, width), np.float32)
+        out = in_blocks.reshape(names, x.shape[1], count * width)
         with one_thread():
             for start in range(0, x.shape[1], CHUNK):
                 rows = slice(start, start + CHUNK)
-                self._fill(x[:, rows], out[:, rows], in_blocks[:, rows].swapaxes(1, 2))
+                part = x[:, rows]
+                self._fill(
+                    part, self._features(part), out[:, rows], in_blocks[:, rows].swapaxes(1, 2)
+                )
         return out
 
-    def _fill(self, x: np.ndarray, out: np.ndarray, in_blocks: np.ndarray) -> None:
+    def _fill(
+        self, x: np.ndarray, features: np.ndarray, out: np.ndarray, in_blocks: np.ndarray
+    ) -> None:
         """`in_blocks` is `out`, seen as (names, blocks, n, width)."""
-        features = self._features(x)
         bump = self._bump(x, features) if self._bump else features
-        shape = self._blocks, -1, in_blocks.shape[2]
+        _, count, n, _ = in_blocks.shape
         for i, (head, mixing, blocks) in enumerate(self._parts):
             mixed = mixing.dot(head.coefficients(x, features))
-            np.matmul(mixed.reshape(shape).mT, blocks, in_blocks[i])
+            mixed = mixed.reshape(count, 1, -1) if n == 1 else mixed.reshape(count, -1, n).mT
+            np.matmul(mixed, blocks, in_blocks[i])
             if head.low:
                 out[i, ..., 2 : 2 + head.low] = head.low_multipoles(bump).T

@@ -48,5 +48,8 @@ class Head:
 
     def low_multipoles(self, bump: np.ndarray) -> np.ndarray:
         """Shape (low,) or (low, n)."""
-        rows = self.low_basis @ self.low_weights.dot(bump[: self.low_weights.shape[1]])
-        return np.exp(rows[0]) if len(rows) == 1 else np.exp(rows[0]) * rows[1]
+        modes = self.low_weights.dot(bump[: self.low_weights.shape[1]])
+        values = np.exp(self.low_basis[0].dot(modes))
+        if len(self.low_basis) > 1:
+            values *= self.low_basis[1].dot(modes)
+        return values

@@ -1,6 +1,5 @@
 """From parameters in any of CAMB's parameterisations to a point in the latent cube."""
 
-import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -30,6 +29,7 @@ class Emulated(Cosmology):
     `cube` as a float32 array (d,) or (d, n), with the domain's centre in place of points outside.
     """
 
+    _features: np.ndarray | None
     _logs: np.ndarray | None
     _values: np.ndarray | list[float] | None
     cube: list[Value]
@@ -68,7 +68,7 @@ class Emulated(Cosmology):
         self.x = x = np.array(cube, np.float32)
         if x.ndim > 1:
             x[:, ~self.inside] = 0
-        self._logs = self._values = None
+        self._features = self._logs = self._values = None
 
     def _solve(self, p: dict[str, Value]) -> None:
         """Iterate on the decoder's scalars until they equal the given thetastar, zrei or sigma8."""
@@ -104,17 +104,22 @@ class Emulated(Cosmology):
                 return
         raise RuntimeError(f"The search for {list(new)} did not converge")
 
+    def features(self) -> np.ndarray | None:
+        """The trunk's features at one point, which all its products share; None for a batch."""
+        if self._features is None and self.x.ndim == 1:
+            self._features = self.model.decoder.all_features(self.x)
+        return self._features
+
     def log_scalars(self) -> np.ndarray:
         if self._logs is None:
-            self._logs = self.model.decoder.log_scalars(self.x)
+            self._logs = self.model.decoder.log_scalars(self.x, self.features())
         return self._logs
 
     def scalar(self, name: str) -> Value:
         if self._values is None:
-            logs = self.log_scalars()
-            self._values = logs.tolist() if logs.ndim == 1 else logs
-        log = self._values[self.model.scalar_rows[name]]
-        return math.exp(log) if self.x.ndim == 1 else np.exp(log)
+            values = np.exp(self.log_scalars())
+            self._values = values.tolist() if values.ndim == 1 else values
+        return self._values[self.model.scalar_rows[name]]
 
     def spectra(self, names: tuple[str, ...], lmax: int) -> np.ndarray:
-        return self.model.decoder.spectra(names, lmax)(self.x)[..., : lmax + 1]
+        return self.model.decoder.spectra(names, lmax)(self.x, self.features())[..., : lmax + 1]

@@ -22,32 +22,36 @@ class Projector:
         for name, window in windows.items():
             head = decoder.heads[name]
             window = np.pad(window, ((0, 0), (0, head.basis.shape[1] - window.shape[1])))
+            # Bins tell apart fewer combinations of the low multipoles than there are of those.
             low = window[:, 2 : 2 + head.low]
-            self._parts.append((head, bool(low.any())))
-            blocks += [head.basis @ window.T, low.T] if low.any() else [head.basis @ window.T]
+            _, sizes, seen = np.linalg.svd(low, full_matrices=False)
+            seen = seen[sizes > 1e-10 * sizes.max(initial=0)]
+            self._parts.append((head, seen.astype(np.float32) if len(seen) else None))
+            blocks += [head.basis @ window.T, seen @ low.T]
         self._features = decoder.features(max(head.size for head, _ in self._parts))
-        self._bump = decoder.bump if any(low for _, low in self._parts) else None
+        self._bump = decoder.bump if any(s is not None for _, s in self._parts) else None
         self.matrix = np.vstack(blocks)
         self._matrix32 = self.matrix.astype(np.float32)
         self._centre = np.zeros(len(self.matrix), np.float32)
         self._centre = self.coefficients(centre)
         self.mean = self._centre @ self.matrix
 
-    def _stack(self, x: np.ndarray) -> np.ndarray:
-        features = self._features(x)
+    def of_columns(self, x: np.ndarray, features: np.ndarray | None = None) -> np.ndarray:
+        """The coefficients, (k,) or (k, n), for float32 `x` of shape (d,) or (d, n)."""
+        features = self._features(x) if features is None else features
         bump = self._bump(x, features) if self._bump else features
         parts = []
-        for head, low in self._parts:
+        for head, seen in self._parts:
             parts.append(head.coefficients(x, features))
-            if low:
-                parts.append(head.low_multipoles(bump))
-        return np.concatenate(parts) if len(parts) > 1 else parts[0]
+            if seen is not None:
+                parts.append(seen.dot(head.low_multipoles(bump)))
+        stack = np.concatenate(parts) if len(parts) > 1 else parts[0]
+        stack -= self._centre if x.ndim == 1 else self._centre[:, None]
+        return stack
 
     def coefficients(self, x: np.ndarray) -> np.ndarray:
         """Float32, shape (k,) or (n, k), for latent points of shape (d,) or (n, d)."""
-        coefficients = chunked(self._stack, np.asarray(x, np.float32).T).T
-        coefficients -= self._centre
-        return coefficients
+        return chunked(self.of_columns, np.asarray(x, np.float32).T).T
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         """Shape (m,) or (n, m)."""

@@ -30,6 +30,7 @@ class RedshiftProducts:
         self._a = a = 1 / (1 + z)
         stop = max(a[0], 1.0)
         nodes, weights = quadrature(a[-1], stop, np.append(a, 1.0), _NODES)
+        self._hubble = 1 / (HUBBLE_DISTANCE * a * a)
         self._weights = HUBBLE_DISTANCE * (weights[-1] - weights[:-1]) * (z != 0)[:, None]
         self._expansion = model.background.on(np.concatenate([nodes, a]))
         for name, redshifts in requests.items():
@@ -56,7 +57,7 @@ class RedshiftProducts:
         rate, omk = rate[_NODES:-1], cosmology.background.omk(p)
         for name, i in self._places.items():
             if name == "Hubble":
-                products[name] = (root[_NODES:-1] / (HUBBLE_DISTANCE * a * a))[i]
+                products[name] = (root[_NODES:-1] * self._hubble)[i]
             elif name == "comoving_radial_distance":
                 products[name] = radial[i]
             elif name == "angular_diameter_distance":

@@ -18,8 +18,10 @@ def maths(value: Value) -> Any:
 
 
 def largest(value: Value) -> float:
-    """The largest absolute value."""
-    return np.abs(value).max(initial=0.0) if isinstance(value, np.ndarray) else abs(value)
+    """The largest absolute value, NaN aside."""
+    return (
+        np.fmax.reduce(np.abs(value), initial=0.0) if isinstance(value, np.ndarray) else abs(value)
+    )
 
 
 def uniform(point: Point) -> dict[str, Value]:

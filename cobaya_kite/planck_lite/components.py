@@ -42,7 +42,7 @@ class PlanckLiteComponent(Likelihood):
     def logp(self, A_planck: float, **_: Any) -> float:
         """ln L at the theory's current state."""
         if self._folded is not None:
-            return self._folded.current(A_planck)
+            return self._folded.current(float(A_planck))
         return float(self.planck.log_likelihood(self.provider.get_Cl(ell_factor=True), A_planck))
 
     def logp_batch(self, batch: Any, A_planck: ArrayLike) -> np.ndarray:

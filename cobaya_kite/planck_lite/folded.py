@@ -1,7 +1,6 @@
 """The likelihood with its binning and whitening folded into an emulator's basis."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,16 +21,21 @@ class Folded:
     def __init__(self, planck: PlanckLite, projector: Callable[..., Any]) -> None:
         self._theory = projector(planck.windows(planck.whitening))
         self._data = planck.whitening @ planck.band_powers
+        self._triangle = self._reduce()
+        self._v = np.ones(len(self._triangle), np.float32)
 
     def current(self, A_planck: float) -> float:
         """ln L at the theory's current state."""
         gain = A_planck * A_planck
-        residual = self._data * gain
-        residual -= self._theory()
+        coefficients = self._theory.current_coefficients()
+        if coefficients is None:
+            residual = self._theory() - gain * self._data
+        else:
+            self._v[:-2], self._v[-1] = coefficients, gain - 1
+            residual = self._triangle.dot(self._v)
         return -0.5 * float(residual.dot(residual)) / (gain * gain)
 
-    @cached_property
-    def _triangle(self) -> np.ndarray:
+    def _reduce(self) -> np.ndarray:
         """Upper triangular R with |R v| = |g - A^2 y| for v = (coefficients, 1, A^2 - 1).
 
         The large terms cancel here, in double precision, and not in each row's single precision.

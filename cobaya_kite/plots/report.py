@@ -101,6 +101,7 @@ def _diagonal(ax: Any, true: np.ndarray, found: np.ndarray, title: str) -> None:
     ax.plot([true.min(), true.max()], [true.min(), true.max()], color="0.7", lw=1)
     ax.plot(true, found, ".", ms=4)
     ax.xaxis.set_major_locator(MaxNLocator(4))
+    ax.ticklabel_format(scilimits=(-3, 4))
     ax.set_title(title, pad=14)
 
 
@@ -126,6 +127,12 @@ def _trend(ax: Any, ell: np.ndarray, trend: np.ndarray, legend: bool) -> None:
     ):
         ax.plot(ell, kite, color=colour, lw=2, label=label)
         ax.plot(ell, camb, "k:", lw=1, label="CAMB" if label == "higher" else None)
-    ax.set(xlabel=r"$\ell$", ylabel="change, %")
+    # Reionisation changes only the lowest multipoles, which a linear axis would hide.
+    size = np.abs(trend[0]).max(axis=0)
+    ax.set(
+        xlabel=r"$\ell$",
+        ylabel="change, %",
+        xscale="log" if size.max() > 4 * size[ell > 50].max() else "linear",
+    )
     if legend:
         ax.legend(fontsize=8)

@@ -202,7 +202,8 @@ class Kite(BoltzmannBase):
             return False
         state["cosmology"] = cosmology
         if want_derived:
-            state["derived"] = {p: cosmology.derived(name) for p, name in self._outputs}
+            for p, name in self._outputs:
+                state["derived"][p] = cosmology.derived(name)
         if self._by_redshift:
             state.update(self._by_redshift(cosmology))
         return True
@@ -230,7 +231,9 @@ class Kite(BoltzmannBase):
         if unit != 1 or not ell_factor:
             spectra *= conversions(self._spectra, self._lmax, bool(ell_factor), unit)
         cls = dict(zip(self._spectra, spectra, strict=True), ell=np.arange(self._lmax + 1))
-        return cls | {"et": cls["te"].copy()} if "te" in cls else cls
+        if "te" in cls:
+            cls["et"] = cls["te"].copy()
+        return cls
 
     def _get_z_dependent(self, quantity: str, z: Any, pool: Any = None) -> np.ndarray:
         key = quantity, np.asarray(z, float).tobytes()

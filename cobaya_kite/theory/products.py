@@ -36,6 +36,13 @@ class BandPowers:
         """Shape (n, k), with `self(batch) = mean + coefficients @ matrix`."""
         return self._projector.coefficients(batch.cosmology.x.T)
 
+    def current_coefficients(self) -> np.ndarray | None:
+        """Shape (k,) at the current point, or None if CAMB computed it."""
+        cosmology = self._current()
+        if not isinstance(cosmology, Emulated):
+            return None
+        return self._projector.of_columns(cosmology.x, cosmology.features())
+
     def __call__(self, batch: Batch | None = None) -> np.ndarray:
         cosmology = self._current() if batch is None else batch.cosmology
         if isinstance(cosmology, Emulated):

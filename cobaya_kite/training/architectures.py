@@ -133,10 +133,10 @@ def fit_paper(recipe: Recipe, surrogate: Surrogate) -> Fit:
     )
     linear = np.column_stack([output.bias * width + least, output.weights * width[:, None]])
     features = trunk(data.x.T.astype(np.float32))
-    coefficients, mixing, blocks = compress(
-        (linear @ features).T, width, 0, np.ones(len(spectra)), 1e-5
-    )
-    high = np.linalg.lstsq(features.T, coefficients, rcond=1e-6)[0].T
+    # The spectra choose the basis. The last layer's rows, with no weight, are carried into it.
+    rows = np.vstack([linear.T, (linear @ features).T])
+    coefficients, mixing, blocks = compress(rows, width, 0, np.arange(len(rows)) > size, 1e-5)
+    high = coefficients[: size + 1].T
     logs = data.log_scalars().T
     scalars = np.linalg.lstsq(features.T, logs - logs.mean(axis=0), rcond=1e-4)[0].T
     first, *rest = encoder.layers

@@ -16,7 +16,7 @@ from cobaya_kite.training.terms import Terms
 _LOW = 98  # multipoles 2 to 99
 # Each step of the recasting may add this fraction of the surrogate's own error, in quadrature,
 # or the floor, below which more terms would cost time and gain nothing that data can see.
-_SHARE = 0.3
+_SHARE = 0.4
 _FLOORS = {"tt": 1e-6, "te": 1.5e-5, "ee": 2e-5, "bb": 3e-5, "pp": 3e-5, "low": 1e-4}
 _SCALAR_FLOORS = {"zrei": 6e-6, "sigma8": 6e-6, "fsigma8": 6e-6}
 _BATCH = 1000
@@ -47,8 +47,8 @@ def start_decoder(recipe: Recipe, surrogate: Surrogate) -> Decoder:
 
     tensors = "r" in recipe.domain.names or recipe.settings.get("r")
     heads = {}
-    # A head reads all the terms up to the last that it needs, so the simplest go first.
-    for name in sorted(recipe.spectra, key=("pp", "bb", "tt", "ee", "te").index):
+    # A head reads all the terms up to the last that it needs, so the most used goes first.
+    for name in sorted(recipe.spectra, key=("tt", "pp", "bb", "ee", "te").index):
         errors = fractional_error(surrogate.left_out, data.all_spectra, name)[surrogate.core]
         values, scale = spectra[name][:, 2:].astype(float), scale_of(spectra, name)[:, 2:]
         low = _LOW if name in ("te", "ee") or (name == "bb" and tensors) else 0
@@ -95,7 +95,7 @@ def _high(
     coefficients, mixing, blocks = compress(
         values / np.exp(x @ gain)[:, None], shape, low, terms.weights, tolerance
     )
-    return [terms.fit(coefficients, 1.3 * tolerance, 600), gain, mixing, blocks]
+    return [terms.fit(coefficients, tolerance, 550), gain, mixing, blocks]
 
 
 def _low(

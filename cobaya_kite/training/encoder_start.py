@@ -64,7 +64,7 @@ def informative_modes(relative: np.ndarray, noise: np.ndarray) -> np.ndarray:
 
     white = whiten(signal)
     variances, vectors = np.linalg.eigh(white @ white.T)
-    count = min(_MODES, *white.shape)
+    count = min(_MODES, len(white) - 1, white.shape[1])
     return whiten((vectors[:, : -count - 1 : -1] / np.sqrt(variances[: -count - 1 : -1])).T @ white)
 
 

@@ -13,7 +13,7 @@ domain:
   ns: {range: [0.922, 1.000]}
   logA_eff: {range: [2.885, 2.995]}
   tau: {range: [0.01, 0.105]}
-first_runs: 80
-max_runs: 80
-held_out: {core: 12}
+first_runs: 64
+max_runs: 64
+held_out: {core: 10}
 target: {survey_chi2_median: 0.05, tt_percent: 0.02}
