@@ -19,8 +19,8 @@ from cobaya_kite.training.runs import RunStore
 def cases() -> list[Case]:
     content = read_input(shipped("trained") / "recipes" / "lcdm.yaml")
     content |= {
-        "first_runs": 30,
-        "max_runs": 30,
+        "first_runs": 20,
+        "max_runs": 20,
         "held_out": {"core": 2},
         "trends": False,
         "target": {},
@@ -47,7 +47,7 @@ def cases() -> list[Case]:
     marks = [time.perf_counter()]
     marks += [
         time.perf_counter()
-        for _ in run_many(dict(list(plan(recipe, 30).items())[:4]), recipe.settings, 1)
+        for _ in run_many(dict(list(plan(recipe, 20).items())[:4]), recipe.settings, 1)
     ]
     first, later = marks[1] - marks[0], (marks[-1] - marks[1]) / 3
 

@@ -2,7 +2,7 @@
 # Get the lensing and BAO data with: cobaya-install THIS_FILE -p FOLDER
 theory:
   kite:
-    extra_args: {dark_energy_model: ppf}
+    extra_args: {dark_energy_model: ppf, theta_H0_range: [40, 100]}
 likelihood:
   cobaya_kite.planck_lite.TTTEEE:
   planck_2018_lensing.native:
@@ -52,7 +52,8 @@ params:
     proposal: 0.02
     latex: w_0
   wa:
-    prior: {min: -5, max: 2}
+    # The model's range. A wider prior works too, at the cost of a few hundred CAMB runs.
+    prior: {min: -4.3, max: 0.5}
     ref: {dist: norm, loc: -1.5, scale: 0.05}
     proposal: 0.05
     latex: w_a

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.stats import qmc
 
+from cobaya_kite.emulator.background import Background
 from cobaya_kite.emulator.domain import Domain
 from cobaya_kite.paper import BOX
 from cobaya_kite.training.recipe import SPLITS, Recipe
@@ -81,4 +82,9 @@ def plan(recipe: Recipe, runs: int) -> dict[Key, dict[str, float]]:
                 ends = (a.core if split == "core" else a.limits for a in domain.axes)
                 x = [a.to_cube(rng.uniform(*e)) for a, e in zip(domain.axes, ends, strict=True)]
                 points[split, i] = domain.from_cube(np.array(x))
+    # CAMB's own search for H0 is coarser, and fails where a trial H0 makes the universe recollapse.
+    background = Background(recipe.settings, domain.further)
+    for point in points.values():
+        if "H0" not in point:
+            point["H0"] = float(background.hubble_constant(point, point.pop("cosmomc_theta"), 67.0))
     return points
