@@ -9,7 +9,7 @@ run: $(VENV)/.run
 	$(VENV)/bin/kite plot chains/kite_tt_lite
 
 test: $(VENV)/.test
-	$(VENV)/bin/python -m pytest
+	OMP_NUM_THREADS=1 $(VENV)/bin/python -m pytest -n logical --maxprocesses 4 --dist loadfile
 
 $(VENV)/bin/python:
 	$(PYTHON) -m venv $(VENV)

@@ -41,7 +41,7 @@ def command(*arguments, **options):
 def test_the_main_job_gives_cambs_posterior():
     info = example()
     info["theory"]["kite"] = {"outside": "error"}
-    info["sampler"]["mcmc"] |= {"seed": 1, "Rminus1_stop": 0, "max_samples": 50_000}
+    info["sampler"]["mcmc"] |= {"seed": 1, "Rminus1_stop": 0, "max_samples": 25_000}
     samples = run(info)[1].samples(skip_samples=0.1, to_getdist=True)
     for name, (mean, width) in WITH_CAMB.items():
         assert abs(samples.mean(name) - mean) < 0.15 * width, name

@@ -3,6 +3,7 @@
 This is the only module that imports Keras. It takes NumPy networks and returns them trained.
 """
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -104,6 +105,8 @@ def train_jointly(
 ) -> tuple[Network, Network, dict[str, np.ndarray]]:
     """Both networks trained together, and the losses by epoch from epoch 0, the start."""
     keras.utils.set_random_seed(seed)
+    # Each fit traces a new model, which TensorFlow takes for a mistake.
+    logging.getLogger("tensorflow").setLevel(logging.ERROR)
     halves = [
         [
             Chebyshev(layer) if isinstance(layer, Polynomial) else Affine(layer, metric)

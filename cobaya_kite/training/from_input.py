@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 from cobaya import mpi
+from cobaya.sampler import get_sampler
 from cobaya.yaml import yaml_dump
 
 from cobaya_kite.boltzmann.keywords import OUTPUT_CHOICES
@@ -32,6 +33,15 @@ from cobaya_kite.training.recipe import LMAX_LIMITS, Recipe, parse_recipe
 _SIGMAS = 5.5  # a proposal of a long chain lands beyond this once or twice
 _PILOTS = 4
 _DRAWS = 2000
+_CHAIN = {
+    "seed": 0,
+    "measure_speeds": False,
+    "learn_proposal_Rminus1_max": 1e4,
+    "learn_proposal_Rminus1_max_early": 1e4,
+    "Rminus1_stop": 0.05,
+    "max_samples": 30_000,
+    "max_tries": np.inf,
+}
 _LEAST = {"ombh2": 0.005, "omch2": 0.01, "tau": 0.01, "mnu": 0.0, "r": 0.0, "meffsterile": 0.0}
 _PIVOT = 0.345  # data fix w + 0.345 wa far better than w
 _Box = dict[str, tuple[float, float]]
@@ -87,7 +97,9 @@ def _new_recipe(info: dict[str, Any], folder: Path, workers: int | None, say: Sa
         further = sorted(set(needs.varied) - BASE_INPUTS)
         shear = {"w": {"wa": _PIVOT}} if {"w", "wa"} <= set(further) else {}
         limits = {name: bounds for name, bounds in limits.items() if name not in shear}
-        inputs = _draws(posterior, kite, centre, np.diag((1.5 * errors) ** 2))
+        steps = 1.5 * errors * np.random.default_rng(0).standard_normal((_DRAWS, len(centre)))
+        inputs = _inputs(posterior, kite, (centre + steps).clip(*posterior.bounds.T))
+        inputs = {kite.translate_param(name): values for name, values in inputs.items()}
     box = _around(
         {
             name: inputs[name] + sum(k * inputs[n] for n, k in shear.get(name, {}).items())
@@ -122,18 +134,19 @@ def _new_recipe(info: dict[str, Any], folder: Path, workers: int | None, say: Sa
         chosen = {"model": str(folder / f"pilot-{number}"), "outside": "reject"}
         wanted = _posterior_box(with_theory(info, "cobaya_kite.Kite", options | chosen), limits)
         # The pilot is good enough if it holds the middle half of the box that the posterior needs.
-        if all(
-            box[n][0] <= (3 * low + high) / 4 and (low + 3 * high) / 4 <= box[n][1]
-            for n, (low, high) in wanted.items()
-        ):
-            say(
-                "Domain: "
-                + ", ".join(
-                    f"{name} {low:.5g} to {high:.5g}" for name, (low, high) in wanted.items()
-                )
-            )
+        short = [
+            name
+            for name, (low, high) in wanted.items()
+            if (3 * low + high) / 4 < box[name][0] or box[name][1] < (low + 3 * high) / 4
+        ]
+        if not short:
+            ranges = (f"{name} {low:.5g} to {high:.5g}" for name, (low, high) in wanted.items())
+            say(f"Domain: {', '.join(ranges)}")
             return recipe_on(wanted)
-        box = wanted
+        # A posterior that the box cut off looks narrower than it is, so a box only ever grows.
+        for name in short:
+            middle, width = sum(wanted[name]) / 2, max(np.ptp(box[name]), np.ptp(wanted[name]))
+            box[name] = _clipped(name, middle - width, middle + width, limits)
     raise KiteError(
         f"The posterior did not settle in {_PILOTS} pilot models. Write a recipe with the domain"
         " that you want."
@@ -166,31 +179,27 @@ def _recipe(needs: Needs, domain: Domain, name: str) -> Recipe:
     )
 
 
-def _draws(
-    posterior: Posterior, kite: Kite, centre: np.ndarray, covariance: np.ndarray
-) -> dict[str, np.ndarray]:
-    """The theory's inputs, under CAMB's names, at Gaussian draws of the sampled parameters."""
-    points = np.random.default_rng(0).multivariate_normal(
-        centre, covariance, _DRAWS, method="cholesky"
-    )
-    inputs = posterior.inputs(points.clip(*posterior.bounds.T))
-    return {kite.translate_param(p): inputs[p] for p in kite.input_params}
+def _inputs(posterior: Posterior, kite: Kite, points: np.ndarray) -> dict[str, np.ndarray]:
+    """The theory's inputs at points (n, d) of the sampled parameters."""
+    inputs = posterior.inputs(points)
+    return {name: inputs[name] for name in kite.input_params}
 
 
 def _posterior_box(info: Mapping[str, Any], limits: _Box) -> _Box:
+    """By a short chain, which unlike a search for the peak is not misled by the pilot's walls."""
     with quiet_model(info) as model:
-        posterior = Posterior(model)
-        kite = model.theory["cobaya_kite.Kite"]
-        kite.stand_in.outside.quiet = True  # the search strays from a pilot's box by design
-        peak, covariance = best_fit(model, tolerance=0.05)
-        inputs = _draws(posterior, kite, np.array(list(peak.values())), covariance)
-        cube = kite.batch(
-            {p: inputs[kite.translate_param(p)] for p in kite.input_params}
-        ).cosmology.cube
-        return _around(
-            {a.name: a.from_cube(x) for a, x in zip(kite.model.domain.axes, cube, strict=True)},
-            limits,
-        )
+        posterior, kite = Posterior(model), model.theory["cobaya_kite.Kite"]
+        kite.stand_in.outside.quiet = True
+        _, errors = reference(posterior)
+        model.prior.set_reference(best_fit(model)[0])
+        covmat = {"covmat": np.diag(errors**2), "covmat_params": posterior.names}
+        sampler = get_sampler({"mcmc": _CHAIN | covmat}, model)
+        sampler.run()
+        chain = sampler.samples(skip_samples=0.4).data
+        points = np.repeat(chain[posterior.names].to_numpy(), chain["weight"].astype(int), axis=0)
+        cube = kite.batch(_inputs(posterior, kite, points)).cosmology.cube
+        draws = {a.name: a.from_cube(x) for a, x in zip(kite.model.domain.axes, cube, strict=True)}
+    return mpi.share(_around(draws, limits))
 
 
 def _around(draws: Mapping[str, np.ndarray], limits: _Box) -> _Box:

@@ -16,4 +16,5 @@ domain:
 first_runs: 64
 max_runs: 64
 held_out: {core: 10}
+trends: false  # each run takes over 20 s
 target: {survey_chi2_median: 0.05, tt_percent: 0.02}
