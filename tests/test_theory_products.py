@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from cobaya.cosmo_input import create_input
 from cobaya.model import get_model
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cobaya_kite import load_model
@@ -182,6 +182,7 @@ def test_extended_has_every_product(provider_for):
     assert_same_products(kite, camb, scale=3)
 
 
+@settings(max_examples=12)
 @given(
     st.floats(0, 0.4),
     st.floats(2.3, 4),

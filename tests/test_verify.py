@@ -2,6 +2,8 @@
 
 import json
 import logging
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -33,15 +35,15 @@ def chain(root, **options):
     return sampler.samples(to_getdist=True)
 
 
-def verified(capsys, *arguments):
-    capsys.readouterr()
-    status = main(["verify", *map(str, arguments), "-n", "5", "--json"])
-    return status, json.loads(capsys.readouterr().out)
+def verified(root):
+    command = [sys.executable, "-m", "cobaya_kite", "verify", str(root), "-n", "5", "--json"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    return done.returncode, json.loads(done.stdout)
 
 
-def test_a_sound_model_passes_and_a_biased_one_is_caught(tmp_path, capsys):
+def test_a_sound_model_passes_and_a_biased_one_is_caught(tmp_path):
     sound = chain(tmp_path / "sound")
-    status, result = verified(capsys, tmp_path / "sound")
+    status, result = verified(tmp_path / "sound")
     assert status == 0
     assert abs(result["emulator"]["shifts"]["ns"][0]) < 0.02
 
@@ -54,7 +56,7 @@ def test_a_sound_model_passes_and_a_biased_one_is_caught(tmp_path, capsys):
         tmp_path, model.card, {"decoder": decoder.arrays(), "encoder": model.encoder.arrays()}
     )
     biased = chain(tmp_path / "biased", model=str(tmp_path))
-    status, result = verified(capsys, tmp_path / "biased")
+    status, result = verified(tmp_path / "biased")
     true_shift = (sound.mean("ns") - biased.mean("ns")) / biased.std("ns")
     assert status == 1
     assert true_shift > 0.3

@@ -4,6 +4,7 @@ import argparse
 import json
 import re
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 
@@ -54,9 +55,9 @@ def run(args: argparse.Namespace) -> int:
 
     if not args.shard:
         require_keras()
-    recipe = recipe_for(args.input, args.output, args.workers, say).adjusted(
-        args.max_runs, args.epochs
-    )
+    with redirect_stdout(sys.stderr if args.json else sys.stdout):
+        recipe = recipe_for(args.input, args.output, args.workers, say)
+    recipe = recipe.adjusted(args.max_runs, args.epochs)
     training = Training(recipe, args.output, args.workers, say)
     if args.runs_from:
         training.store.adopt(args.runs_from)

@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import sys
+from contextlib import redirect_stdout
 from dataclasses import asdict
 
 
@@ -43,7 +45,9 @@ def run(args: argparse.Namespace) -> int:
     from cobaya_kite.inference.verify import verify
 
     options = ("tolerance", "own_accuracy", "burn_in", "seed", "workers", "packages_path")
-    result = verify(args.root, args.points, **{name: getattr(args, name) for name in options})
+    # Cobaya logs to standard output, which is kept for the figures.
+    with redirect_stdout(sys.stderr):
+        result = verify(args.root, args.points, **{name: getattr(args, name) for name in options})
     if args.json:
         print(json.dumps(asdict(result) | {"passed": result.passed}, indent=1))
         return int(not result.passed)

@@ -1,6 +1,8 @@
 """Whether the emulator moved a chain's posterior, by real CAMB at some of its points."""
 
+import io
 import json
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -126,7 +128,9 @@ def _evaluate(
     key = json.dumps(info, default=repr)
     if key not in _models:
         _models.clear()
-        _models[key] = quiet_model(info, packages_path)
+        # The parent has already shown what setting up this input has to say.
+        with redirect_stdout(io.StringIO()):
+            _models[key] = quiet_model(info, packages_path)
     likes, derived = _models[key].loglikes(point, as_dict=True)
     if not np.isfinite(chi2 := -2 * sum(likes.values())):
         raise KiteError(f"With real CAMB the likelihood is zero at the chain's point {point}.")

@@ -52,6 +52,9 @@ class Needs:
         """Those of the six standard parameters that do not vary, CAMB's defaults included."""
         absent = {n for group in ALTERNATIVES if not any(map(self.gives, group)) for n in group}
         values = {name: value for name, value in BASE_DEFAULTS.items() if name in absent}
+        if "As" in values and not (self.spectra or self.growth or "As" in self.derived):
+            # Nothing depends on it, and CAMB's default is outside some domains.
+            values["As"] = 2.2e-9
         return values | {
             n: float(v) for n, v in self.fixed.items() if n in BASE_INPUTS and v is not None
         }
