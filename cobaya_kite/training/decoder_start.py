@@ -25,7 +25,7 @@ _BATCH = 1000
 def start_decoder(recipe: Recipe, surrogate: Surrogate) -> Decoder:
     """A decoder that agrees with the surrogate to a fraction of the surrogate's error."""
     data = surrogate.data
-    x, weights = simulation_points(recipe, min(30 * len(data.x), 14_000), stream=1)
+    x, weights = simulation_points(recipe, min(100 * len(data.x), 14_000), stream=1)
     spectra = {
         name: np.empty((len(x), surrogate.lmax + 1), np.float32) for name in surrogate.left_out
     }

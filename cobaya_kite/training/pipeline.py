@@ -24,6 +24,7 @@ from cobaya_kite.training.dataset import Dataset, datasets
 from cobaya_kite.training.design import plan
 from cobaya_kite.training.diagnostics import diagnose
 from cobaya_kite.training.generate import generate
+from cobaya_kite.training.guide import Guide
 from cobaya_kite.training.recipe import SPLITS, Recipe
 from cobaya_kite.training.runs import Results, RunStore
 from cobaya_kite.training.surrogate import Surrogate
@@ -59,6 +60,7 @@ class Training:
         self.say = say if mpi.is_main_process() else lambda _: None
         self.store = RunStore(folder, recipe)
         self.background = Background(recipe.settings, recipe.domain.further)
+        self.guide = Guide(recipe.guide, recipe.domain) if recipe.guide else None
         self._check_target()
 
     def make_shard(self, index: int, count: int) -> None:
@@ -118,7 +120,7 @@ class Training:
         results = {key: run for key, run in self.store.read().items() if key in keys}
         sets = self._sets(results, count)
         self.say(f"Fitting {len(sets['train'].x)} runs ...")
-        surrogate = Surrogate(sets["train"], self.recipe.spectra)
+        surrogate = Surrogate(sets["train"], self.recipe.spectra, self.guide)
         left_out, truth = (
             {name: values[surrogate.core] for name, values in spectra.items()}
             for spectra in (surrogate.left_out, sets["train"].all_spectra)

@@ -32,6 +32,7 @@ class Recipe:
     camb: dict[str, Any] = field(default_factory=dict)
     focus: dict[str, list[float]] = field(default_factory=dict)
     spectra: tuple[str, ...] = SPECTRA
+    guide: str | None = None
     first_runs: int = 80
     max_runs: int = 600
     held_out: dict[str, int] = field(default_factory=lambda: {"core": 30})
@@ -104,6 +105,7 @@ def parse_recipe(content: Mapping[str, Any]) -> Recipe:
     readers: dict[str, Any] = {
         "domain": Domain,
         "name": str,
+        "guide": str,
         "focus": lambda v: {name: [float(low), float(high)] for name, (low, high) in v.items()},
         "camb": dict,
         "spectra": lambda v: tuple(

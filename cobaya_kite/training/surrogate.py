@@ -11,6 +11,7 @@ from cobaya_kite.emulator.values import Point
 from cobaya_kite.training import physics
 from cobaya_kite.training.dataset import Dataset
 from cobaya_kite.training.design import MARGIN_WEIGHT, in_core
+from cobaya_kite.training.guide import Guide
 from cobaya_kite.training.kriging import Kriging
 from cobaya_kite.training.recipe import REDSHIFTS
 from cobaya_kite.training.warp import Warp
@@ -39,8 +40,8 @@ class Piecewise:
 class Surrogate:
     """Scalars first; then spectra, with the known physics removed and the scalars as inputs."""
 
-    def __init__(self, data: Dataset, spectra: Iterable[str]) -> None:
-        self.data = data
+    def __init__(self, data: Dataset, spectra: Iterable[str], guide: Guide | None = None) -> None:
+        self.data, self._guide = data, guide
         self.lmax = data.all_spectra["tt"].shape[1] - 1
         self._ell = np.arange(2, self.lmax + 1)
         self._ranges: dict[str, tuple[np.ndarray, np.ndarray]] = {}
@@ -67,10 +68,8 @@ class Surrogate:
         residuals = {}
         for name in dict.fromkeys(("tt", "ee", *spectra) if "te" in spectra else spectra):
             values = data.all_spectra[name][:, 2:]
-            if name == "te":
-                y = values / scale_of(data.all_spectra, name)[:, 2:]
-            else:
-                y = np.log(values) - physics.log_primordial(p, self._ell)
+            y = values / scale_of(data.all_spectra, name)[:, 2:] if name == "te" else np.log(values)
+            y = y - self._known(p, name)
             edges = [
                 ell - 2 for ell in (_LENSING_BANDS if name == "pp" else _BANDS) if ell < self.lmax
             ]
@@ -108,12 +107,16 @@ class Surrogate:
         theta = p["cosmomc_theta"]
         return p | {"H0": self.data.background.hubble_constant(p, theta, 67 + 0 * theta)}
 
+    def _known(self, p: Point, name: str) -> np.ndarray | float:
+        """The part of ln D_l, or of TE / sqrt(TT EE), that is not left to the fit."""
+        known = 0.0 if name == "te" else physics.log_primordial(p, self._ell)
+        return known + self._guide.imprint(p, name, len(self._ell)) if self._guide else known
+
     def _restore(self, fitted: dict[str, np.ndarray], p: Point) -> dict[str, np.ndarray]:
-        primordial = physics.log_primordial(p, self._ell)
-        spectra = {
-            name: np.pad(y if name == "te" else np.exp(y + primordial), ((0, 0), (2, 0)))
-            for name, y in fitted.items()
-        }
+        spectra = {}
+        for name, y in fitted.items():
+            y = y + self._known(p, name)
+            spectra[name] = np.pad(y if name == "te" else np.exp(y), ((0, 0), (2, 0)))
         if "te" in spectra:
             spectra["te"] *= scale_of(spectra, "te")
         return spectra
@@ -125,7 +128,7 @@ class Surrogate:
         amplitude = np.log(1e10 * p["As"])
         known = np.zeros((len(x), len(names)))
         known[:, names.index("H0")] = np.log(p["H0"])
-        known[:, names.index("zrei")] = log_zrei = physics.log_zrei(p)
+        known[:, names.index("zrei")] = log_zrei = (self._guide or physics).log_zrei(p)
         for name, part in (("sigma8", growth), ("fsigma8", growth + rate)):
             known[:, [names.index(n) for n in growth_names(name, REDSHIFTS)]] = (
                 part + amplitude[:, None] / 2

@@ -13,6 +13,7 @@ domain:
   ns: {range: [0.922, 1.000]}
   logA_eff: {range: [2.885, 2.995]}
   tau: {range: [0.01, 0.105]}
+guide: lcdm  # so few runs cannot teach the reionisation bump
 first_runs: 64
 max_runs: 64
 held_out: {core: 10}
