@@ -71,7 +71,7 @@ def match_scalars(
     columns = np.argsort(degrees, kind="stable")[:terms]
     misses = wanted - decoder.log_scalars(x)[rows]
     change = np.linalg.lstsq(decoder.features(size)(x)[columns].T, misses.T, rcond=1e-5)[0]
-    weights[np.ix_(rows, columns)] += change.T
+    weights[np.ix_(np.array(rows), columns)] += change.T
     return Decoder(
         decoder.trunk,
         decoder.bump,

@@ -87,7 +87,7 @@ class Spectra:
         """Shape (names, multipoles) or (names, n, multipoles). One point may bring its features."""
         if x.ndim == 1:
             in_blocks = np.empty(self._shape, np.float32)
-            out = in_blocks.reshape(len(in_blocks), -1)
+            out: np.ndarray = in_blocks.reshape(len(in_blocks), -1)
             self._fill(x, self._features(x) if features is None else features, out, in_blocks)
             return out
         names, count, _, width = self._shape
