@@ -97,7 +97,7 @@ def test_refusals(provider_for, planck, params, requires, options, message):
         ({}, {"Cl": {"tt": 9001, "pp": 4000}}, {"lens_potential_accuracy": 8}, "lcdm-high"),
         ({"nnu": sampled(3.1, 1, 5)}, CL, {}, "extended"),
         ({"mnu": 0}, CL, {}, "extended"),
-        ({"w": -0.9}, CL, {"dark_energy_model": "DarkEnergyPPF"}, "extended"),
+        ({"w": -0.9, "H0": 64.5}, CL, {"dark_energy_model": "DarkEnergyPPF"}, "extended"),
     ],
 )
 def test_the_smallest_model_that_covers_the_input_needs_no_camb(
@@ -211,21 +211,12 @@ def test_other_physics_is_corrected_and_cached(provider_for, planck, monkeypatch
     )
 
 
-def test_linear_lensing_is_other_physics(provider_for, planck):
-    point = planck | {"omch2": 0.1215, "H0": 66.8}
-    truth = real_spectra(point, lens_potential_accuracy=0)
-    provider = provider_for(point, CL, extra_args={"lens_potential_accuracy": 0})
-    assert (
-        cosmic_variance(provider, truth)
-        < 0.1
-        < 10
-        < cosmic_variance(provider_for(point, CL), truth)
-    )
-
-
-def test_distant_physics_is_refused(provider_for, planck):
-    with pytest.raises(LoggedError, match=r"cannot be corrected for Alens = 2.*kite train"):
-        provider_for(planck | {"Alens": 2}, CL, extra_args={"lens_potential_accuracy": 0})
+def test_linear_lensing_is_other_physics_and_too_far_to_correct(provider_for, planck):
+    truth = real_spectra(planck, lens_potential_accuracy=0)
+    assert cosmic_variance(provider_for(planck, CL), truth) > 10
+    message = r"cannot be corrected for lens_potential_accuracy = 0.*chi2.*kite train"
+    with pytest.raises(LoggedError, match=message):
+        provider_for(planck, CL, extra_args={"lens_potential_accuracy": 0})
 
 
 def test_another_camb_is_checked_like_other_physics(provider_for, planck, monkeypatch):

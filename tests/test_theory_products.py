@@ -236,7 +236,7 @@ def test_the_planck_preset_with_one_word_changed(likelihood_data):
     )
     peak, covariance = best_fit(kite)
     differences = []
-    for point in np.random.default_rng(3).multivariate_normal(list(peak.values()), covariance, 8):
+    for point in np.random.default_rng(3).multivariate_normal(list(peak.values()), covariance, 10):
         ours, theirs = kite.logposterior(point), camb.logposterior(point)
         differences.append(2 * (ours.loglike - theirs.loglike))
         names = list(kite.parameterization.derived_params())
