@@ -65,6 +65,7 @@ def unbroken(recipe):
 def test_stored_runs_are_cambs_to_a_millionth(unbroken):
     point, _, spectra = stored(unbroken)["train", 7]
     point = {name: value for name, value in point.items() if name != "cosmomc_theta"}
+    camb.free_global_memory()
     results = camb.get_results(camb.set_params(**point, **parse_recipe(RECIPE).settings))
     tt, ee, bb, te = results.get_total_cls(200, CMB_unit="muK").T
     np.testing.assert_allclose(

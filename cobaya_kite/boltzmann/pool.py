@@ -5,8 +5,9 @@ import os
 import signal
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 import joblib
@@ -52,7 +53,8 @@ def run_many(
     workers: int | None = None,
 ) -> Iterator[tuple[Key, Run | CambFailure]]:
     """CAMB at each of `points`."""
-    return in_parallel(partial(_attempt, settings), points, worker_count(settings, workers))
+    attempt = partial(_attempt, uuid.uuid4(), settings)
+    return in_parallel(attempt, points, worker_count(settings, workers))
 
 
 def _follow_parent() -> None:
@@ -74,7 +76,16 @@ def _keyed(key: Key, function: Callable[[Any], Result], task: Any) -> tuple[Key,
         return key, function(task)
 
 
-def _attempt(settings: Mapping[str, Any], point: Mapping[str, float]) -> Run | CambFailure:
+@lru_cache(1)
+def _start_afresh(job: uuid.UUID) -> None:
+    """Once a job and process: CAMB would reuse Bessel tables of other settings, 1e-6 apart."""
+    importlib.import_module("camb").free_global_memory()
+
+
+def _attempt(
+    job: uuid.UUID, settings: Mapping[str, Any], point: Mapping[str, float]
+) -> Run | CambFailure:
+    _start_afresh(job)
     try:
         return run_camb(point, settings)
     except CambFailure as failure:
