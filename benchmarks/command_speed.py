@@ -56,8 +56,8 @@ def main_job(folder: str) -> Case:
 def crowded() -> list[Case]:
     """As many processes as cores, with the default environment and with one BLAS thread."""
     batches = (
-        "import cobaya_kite as k; [k.pars2ps([[0.022, 0.12, 67, 0.96, 0.05, 2.1e-9]] * 1024) for _"
-        " in range(300)]"
+        "import cobaya_kite\nfor _ in range(300):"
+        " cobaya_kite.pars2ps([[0.022, 0.12, 67, 0.96, 0.05, 2.1e-9]] * 1024)"
     )
     info = read_input(MAIN) | {"output": None}
     info["likelihood"] = {"cobaya_kite.planck_lite.TTTEEE": None}

@@ -1,5 +1,6 @@
 import logging
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,9 @@ from hypothesis import settings
 
 settings.register_profile("kite", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("kite")
+
+# A shell starts background jobs deaf to Ctrl-C, which the processes that tests interrupt inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 ROOT = Path(__file__).parents[1]
 # The main job's posterior with a plain camb block.

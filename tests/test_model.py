@@ -263,3 +263,8 @@ def test_a_card_saved_by_a_windows_editor_still_opens(tmp_path, lcdm, planck):
     card = folder / "card.json"
     card.write_text(card.read_text(), encoding="utf-8-sig", newline="\r\n")
     assert load_model(folder).derived(["rdrag"], **planck) == lcdm.derived(["rdrag"], **planck)
+
+
+def test_a_large_batch_equals_its_parts():
+    points = np.random.default_rng(0).uniform(*np.transpose(list(BOX.values())), (5000, 6))
+    np.testing.assert_allclose(pars2ps(points)[4000:], pars2ps(points[4000:]), rtol=1e-5)

@@ -11,6 +11,7 @@ from cobaya_kite.emulator.values import Point, Value, largest, maths
 
 HUBBLE_DISTANCE = 2997.92458  # c / (100 km/s/Mpc) in Mpc
 HUBBLE_TIME = 9.777922217  # 1 / (100 km/s/Mpc) in Gyr
+_ROWS = 2048  # at a time, which bounds the memory and keeps it in the cache
 _A_EQUALITY = 3e-4  # integrands are smooth in ln(a + this), through radiation and matter
 
 
@@ -131,8 +132,11 @@ class Background:
 
     def theta(self, p: Point) -> Value:
         """CAMB's `cosmomc_theta`: r_s / D_M at the z_* of Hu and Sugiyama (1996, eq. E-1)."""
-        rate, omnuh2, _ = self._expansion(p)
         baryons = p["ombh2"]
+        if type(baryons) is np.ndarray and baryons.size > _ROWS:
+            parts = (slice(i, i + _ROWS) for i in range(0, len(baryons), _ROWS))
+            return np.concatenate([self.theta({k: v[s] for k, v in p.items()}) for s in parts])
+        rate, omnuh2, _ = self._expansion(p)
         sums = self._weights.dot(rate**-0.5 if rate.ndim == 1 else 1 / np.sqrt(rate))
         s4, s3, s2, s1, s0, d4, d3, d2, d1, d0 = sums.tolist() if sums.ndim == 1 else sums
         g1 = 0.0783 * baryons**-0.238 / (1 + 39.5 * baryons**0.763)
