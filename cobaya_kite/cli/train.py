@@ -75,7 +75,9 @@ def run(args: argparse.Namespace) -> int:
         )
         say("Run the command again with a larger --max-runs to add to them.")
     else:
-        figures = ", ".join(f"{name} = {measured[name]:.3g}" for name in recipe.target)
+        figures = ", ".join(
+            f"{name} = {measured[name]:.3g}" for name in recipe.target or ["chi2_median"]
+        )
         say(f"Target met with {runs} runs: {figures} on {measured['runs']} held-out runs.")
     say(
         "To use the model, add to the kite block:  model:"

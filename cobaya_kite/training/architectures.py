@@ -58,6 +58,9 @@ def fit_kite(recipe: Recipe, surrogate: Surrogate) -> Fit:
     assert isinstance(features, Polynomial)
     outputs = (head.weights @ features(x.T)).T
     outputs[: len(data.x)] = _coefficients(head, data.all_spectra[name], data.x)
+    # With too few runs for its domain, a start may be so poor that the encoder cannot read some.
+    read = np.isfinite(encoder(spectra)).all(axis=1)
+    x, spectra, weights, inputs, outputs = (a[read] for a in (x, spectra, weights, inputs, outputs))
     metrics = (
         _metric(polynomial(inputs.T).T, weights, np.std(encoder(spectra) - x)),
         _metric(features(x.T).T, weights, np.std(noise) / len(head.weights) ** 0.5),
