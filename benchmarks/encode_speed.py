@@ -15,6 +15,7 @@ from collections.abc import Callable
 import numpy as np
 from cobaya import get_model
 from scipy.optimize import least_squares
+from timing import Case
 
 import cobaya_kite
 from cobaya_kite.inference.encode import estimate_from_likelihoods
@@ -22,8 +23,6 @@ from cobaya_kite.planck_lite import PlanckLite
 
 POINT = {"ombh2": 0.0224, "omch2": 0.12, "H0": 67.4, "ns": 0.965, "tau": 0.054, "As": 2.1e-9}
 PRIORS = {"tau": (0.0544, 0.0073)}
-# The case, its seconds, the baseline, its seconds.
-Case = tuple[str, float, str, float]
 
 
 def seconds(function: Callable[[], object], number: int = 1) -> float:

@@ -15,10 +15,9 @@ import tempfile
 from cobaya.output import get_output
 from sampler_jobs import JOBS, effective_size, fast, ideal, job, stock
 from sampler_peers import emcee_run, nautilus_run
+from timing import Case
 
 from cobaya_kite.files import shipped
-
-Case = tuple[str, float, str, float]
 
 
 def against_mcmc(name: str) -> Case:

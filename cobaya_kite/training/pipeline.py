@@ -92,7 +92,7 @@ class Training:
                 start = time.perf_counter()
                 generate(self.recipe, self.store, dict([missing.pop(0)]), 1, progress=False)
                 seconds = [time.perf_counter() - start]
-                self._sets(self.store.read(), 1, check_failures=False)
+                self._sets(self.store.read(), check_failures=False)
             self._estimate(
                 float(np.median(seconds)), len(missing) * mpi.size(), self.recipe.max_runs - count
             )
@@ -118,7 +118,7 @@ class Training:
         self.store.pack()
         keys = plan(self.recipe, count)
         results = {key: run for key, run in self.store.read().items() if key in keys}
-        sets = self._sets(results, count)
+        sets = self._sets(results)
         self.say(f"Fitting {len(sets['train'].x)} runs ...")
         surrogate = Surrogate(sets["train"], self.recipe.spectra, self.guide)
         left_out, truth = (
@@ -137,9 +137,7 @@ class Training:
             self.say(f"On held-out runs {'; '.join(outcome.shortfalls)}.")
         return outcome
 
-    def _sets(
-        self, results: Results, count: int, check_failures: bool = True
-    ) -> dict[str, Dataset]:
+    def _sets(self, results: Results, check_failures: bool = True) -> dict[str, Dataset]:
         failures = [run for run in results.values() if isinstance(run, str)]
         if failures:
             self.say(f"{len(failures)} of {len(results)} runs failed. The first: {failures[0]}")
