@@ -1,12 +1,31 @@
 """Atomic writes, and the folders that ship with the package."""
 
 import os
+import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _CHECKOUT_NAMES = {"trained": "trained", "examples": "yaml"}
+
+
+class CannotWrite(OSError):
+    """An OSError that names the user's path, not a scratch file, and the remedy."""
+
+    def __str__(self) -> str:
+        return (
+            f"cannot write {self.filename} ({self.strerror}); give a place that exists, "
+            "is writable and has room"
+        )
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CannotWrite(error.errno, error.strerror or str(error), str(path)) from None
 
 
 @contextmanager
@@ -15,12 +34,22 @@ def atomic(path: str | Path) -> Iterator[Path]:
     path = Path(path)
     scratch = path.with_name(f".{uuid.uuid4().hex}.part{path.suffix}")
     try:
-        yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
-        scratch.replace(path)
+        with _writing(path):
+            yield scratch
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
+            scratch.replace(path)
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
+
+
+def writable_folder(folder: Path) -> Path:
+    """`folder`, made if need be, once it is known to take files."""
+    with _writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    return folder
 
 
 def write_bytes(path: str | Path, content: bytes) -> None:

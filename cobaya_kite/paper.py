@@ -12,6 +12,7 @@ from cobaya_kite.emulator.model import Model
 from cobaya_kite.errors import DomainError, KiteError
 
 LMAX = 2650
+_ELL = slice(2, LMAX + 1)
 # The paper's Table 1.
 BOX = {
     "ombh2": (0.02128, 0.02348),
@@ -27,19 +28,15 @@ _SLACK = 0.02  # of the domain's half-width: a spectrum from its edge may encode
 
 
 @cache
-def _model() -> Model:
-    return load_model("lcdm")
-
-
-@cache
-def _temperature() -> Spectra:
-    return _model().decoder.spectra(("tt",), LMAX)
+def _lcdm() -> tuple[Model, Spectra]:
+    model = load_model("lcdm")
+    return model, model.decoder.spectra(("tt",), LMAX)
 
 
 def _rows(values: ArrayLike, width: int, content: str) -> np.ndarray:
     try:
         array = np.asarray(values)
-        array = array if array.dtype.kind == "f" else array.astype(float, casting="same_kind")
+        array = array if array.dtype.char in "df" else array.astype(float, casting="same_kind")
     except (TypeError, ValueError) as error:
         raise KiteError(f"Expected numbers: {content} ({error}).") from None
     if array.ndim not in (1, 2) or array.shape[-1] != width:
@@ -53,13 +50,14 @@ def pars2ps(p: ArrayLike) -> np.ndarray:
     `p` has shape (n, 6) or (6,), in the order ombh2, omch2, H0, ns, tau, As.
     """
     rows = _rows(p, 6, "in the order ombh2, omch2, H0, ns, tau, As")
-    one = rows.size == 6
-    ombh2, omch2, H0, ns, tau, As = (
-        rows.ravel().tolist() if one else rows.T.astype(float, order="C")
-    )
+    one = rows.ndim == 1
+    if not one and len(rows) == 1:
+        return pars2ps(rows[0])[None]
+    ombh2, omch2, H0, ns, tau, As = rows.tolist() if one else rows.T.astype(float, order="C")
     given = {"ombh2": ombh2, "omch2": omch2, "H0": H0, "ns": ns, "tau": tau, "As": As}
-    spectra = _temperature()(_model().locate(given).x)
-    return spectra[:, 2 : LMAX + 1] if one and rows.ndim == 2 else spectra[0, ..., 2 : LMAX + 1]
+    model, tt = _lcdm()
+    x = model.locate(given).x
+    return tt.parts[0](x, tt.features(x)).ravel()[_ELL] if one else tt(x)[0, :, _ELL]
 
 
 def ps2pars(s: ArrayLike, polish: bool = True) -> np.ndarray:
@@ -67,7 +65,7 @@ def ps2pars(s: ArrayLike, polish: bool = True) -> np.ndarray:
 
     For measured band powers use `cobaya_kite.encode`.
     """
-    model, rows = _model(), _rows(s, LMAX - 1, "D_l TT in muK^2 for multipoles 2 to 2650")
+    model, rows = _lcdm()[0], _rows(s, LMAX - 1, "D_l TT in muK^2 for multipoles 2 to 2650")
     spectra = np.atleast_2d(rows)
     result = np.empty((len(spectra), 6))
     for start in range(0, len(spectra), _ROWS):
@@ -85,7 +83,7 @@ def _encode(model: Model, spectra: np.ndarray, polish: bool, start: int) -> np.n
             "every value must be positive and finite."
         )
     x = model.encode(spectra, polish)
-    fitted = _temperature()(np.clip(x.T, -1, 1, dtype=np.float32))[0, :, 2 : LMAX + 1]
+    fitted = _lcdm()[1](np.clip(x.T, -1, 1, dtype=np.float32))[0, :, _ELL]
     fitted /= spectra
     fitted -= 1
     misfit = np.abs(fitted, fitted).mean(axis=1)

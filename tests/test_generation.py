@@ -6,7 +6,9 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 
 import camb
 import numpy as np
@@ -19,7 +21,7 @@ from cobaya_kite import KiteError
 from cobaya_kite.boltzmann import pool
 from cobaya_kite.cli import main
 from cobaya_kite.training.recipe import parse_recipe
-from cobaya_kite.training.runs import RunStore
+from cobaya_kite.training.store import RunStore
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +46,8 @@ def start(*words, prefix=(), **options):
 
 
 def stored(folder):
-    runs = RunStore(folder, parse_recipe(RECIPE)).read()
+    copy = shutil.copytree(folder, tempfile.mkdtemp(dir=folder.parent), dirs_exist_ok=True)
+    runs = RunStore(Path(copy), parse_recipe(RECIPE)).pack()
     return {key: (run.point, run.scalars, run.spectra) for key, run in runs.items()}
 
 

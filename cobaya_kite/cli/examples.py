@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from cobaya_kite.errors import KiteError
-from cobaya_kite.files import shipped, write_bytes
+from cobaya_kite.files import shipped, writable_folder, write_bytes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def run(args: argparse.Namespace) -> None:
             raise KiteError(
                 f"{path} exists and differs. Give another folder, or --force to replace it."
             )
-    args.folder.mkdir(parents=True, exist_ok=True)
+    writable_folder(args.folder)
     for path, content in examples.items():
         write_bytes(path, content)
         print(path)

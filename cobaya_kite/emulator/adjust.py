@@ -8,11 +8,12 @@ from cobaya_kite.emulator.decoder import Decoder
 from cobaya_kite.emulator.head import Head
 from cobaya_kite.emulator.misfit import scale_of
 from cobaya_kite.emulator.network import Polynomial
+from cobaya_kite.emulator.values import Latent, as_latent
 
 
 def match_spectra(decoder: Decoder, x: np.ndarray, wanted: Mapping[str, np.ndarray]) -> Decoder:
     """A decoder whose spectra are `wanted` at `x`, and change by the same fractions elsewhere."""
-    names = tuple(decoder.heads)
+    names, x = tuple(decoder.heads), as_latent(x)
     lmax = len(wanted[names[0]]) - 1
     ours = dict(wanted) | dict(
         zip(names, decoder.spectra(names, lmax)(x)[:, : lmax + 1].astype(float), strict=True)
@@ -28,7 +29,7 @@ def match_spectra(decoder: Decoder, x: np.ndarray, wanted: Mapping[str, np.ndarr
 
 
 def _adjusted(
-    head: Head, factor: np.ndarray, shift: np.ndarray | None, x: np.ndarray, bump: np.ndarray
+    head: Head, factor: np.ndarray, shift: np.ndarray | None, x: Latent, bump: np.ndarray
 ) -> Head:
     count, local, width = head.blocks.shape
 

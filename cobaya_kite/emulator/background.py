@@ -52,9 +52,9 @@ class Expansion:
         dark = densities.dark_energy(a, fixed) * (not self._varies_dark_energy)
         shapes = np.column_stack([a, a**2, dark, radiation * (not self._varies_radiation)])
         self._load = 3e4 * a * (np.arange(len(a)) < loaded)  # R / ombh2
-        self._shapes = np.hstack([shapes, shapes * self._load[:, None]])
+        self._shapes = np.asfortranarray(np.hstack([shapes, shapes * self._load[:, None]]))
 
-    def __call__(self, p: Point) -> tuple[np.ndarray, Value, Value]:
+    def rate(self, p: Point) -> tuple[np.ndarray, Value, Value]:
         """The rate on the grid and then at a = 1, Omega_nu h^2 and Omega_de h^2."""
         h2, b = p["H0"] * p["H0"] * 1e-4, p["ombh2"]
         matter = b + p["omch2"]
@@ -65,9 +65,8 @@ class Expansion:
             varying, neutrinos = densities.radiation(self._a, self._physics(p))
             radiation_today, omnuh2 = varying[-1], neutrinos[-1]
         dark = h2 - matter - curved - radiation_today
-        rate = self._shapes.dot(
-            (matter, curved, dark, 1 + 0 * b, b * matter, b * curved, b * dark, b)
-        )
+        parts = matter, curved, dark, 1.0 + 0.0 * b, b * matter, b * curved, b * dark, b
+        rate = self._shapes.dot(np.array(parts))
         if self._varies_dark_energy:
             energy = dark * densities.dark_energy(self._a, self._physics(p))
             varying = energy if varying is None else varying + energy
@@ -122,7 +121,7 @@ class Background:
 
     def today(self, p: Point) -> dict[str, Value]:
         """The age in Gyr, Omega_nu h^2 and Omega_de."""
-        rate, omnuh2, dark = self._age_expansion(p)
+        rate, omnuh2, dark = self._age_expansion.rate(p)
         age = self._age_weights.dot(rate**-0.5)
         return {
             "age": age if age.ndim else float(age),
@@ -136,13 +135,15 @@ class Background:
         if type(baryons) is np.ndarray and baryons.size > _ROWS:
             parts = (slice(i, i + _ROWS) for i in range(0, len(baryons), _ROWS))
             return np.concatenate([self.theta({k: v[s] for k, v in p.items()}) for s in parts])
-        rate, omnuh2, _ = self._expansion(p)
-        sums = self._weights.dot(rate**-0.5 if rate.ndim == 1 else 1 / np.sqrt(rate))
+        rate, omnuh2, _ = self._expansion.rate(p)
+        sums = self._weights.dot(np.reciprocal(np.sqrt(rate)))
         s4, s3, s2, s1, s0, d4, d3, d2, d1, d0 = sums.tolist() if sums.ndim == 1 else sums
-        g1 = 0.0783 * baryons**-0.238 / (1 + 39.5 * baryons**0.763)
-        g2 = 0.560 / (1 + 21.1 * baryons**1.81)
+        # Whole numbers are written as floats, on which Python's arithmetic is quicker.
+        g1 = 0.0783 * baryons**-0.238 / (1.0 + 39.5 * baryons**0.763)
+        g2 = 0.560 / (1.0 + 21.1 * baryons**1.81)
         matter = baryons + p["omch2"] + omnuh2
-        x = 1090 / (1 + 1048 * (1 + 0.00124 * baryons**-0.738) * (1 + g1 * matter**g2)) - 1
+        z_star = 1048.0 * (1.0 + 0.00124 * baryons**-0.738) * (1.0 + g1 * matter**g2)
+        x = 1090.0 / (1.0 + z_star) - 1.0
         sound = s0 + x * (s1 + x * (s2 + x * (s3 + x * s4)))
         distance = d0 + x * (d1 + x * (d2 + x * (d3 + x * d4)))
         return sound / (distance if self._flat else transverse(distance, p, self.omk(p)))

@@ -11,12 +11,13 @@ import numpy as np
 
 from cobaya_kite.emulator.domain import BASE_AXES
 from cobaya_kite.emulator.network import Polynomial
+from cobaya_kite.emulator.values import Latent, Value
 
 _TAU = BASE_AXES.index("tau")
 
 
-def bump_inputs(x: np.ndarray, position: np.ndarray) -> np.ndarray:
-    """`x`, of shape (d,) or (d, n), with the bump's position in place of tau."""
+def bump_inputs(x: Latent, position: Value) -> Latent:
+    """`x` with the bump's position in place of tau."""
     inputs = x.copy()
     inputs[_TAU] = position
     return inputs
@@ -24,12 +25,10 @@ def bump_inputs(x: np.ndarray, position: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Bump:
-    position: (
-        np.ndarray
-    )  # weights on the trunk's features, for 1 / angle, scaled to stay in [-1, 1]
+    position: np.ndarray  # weights on the trunk's features, for 1 / angle scaled to [-1, 1]
     polynomial: Polynomial
 
-    def __call__(self, x: np.ndarray, features: np.ndarray) -> np.ndarray:
+    def __call__(self, x: Latent, features: np.ndarray) -> np.ndarray:
         return self.polynomial(bump_inputs(x, self.position.dot(features[: len(self.position)])))
 
     def arrays(self) -> dict[str, np.ndarray]:

@@ -1,7 +1,7 @@
 """The decoder: latent variables to spectra and scalars.
 
 A trunk turns a latent point into features, the first of them 1, and each output is a linear
-head on them. Latent points are float32, of shape (d,) or (d, n).
+head on them.
 """
 
 import sys
@@ -15,14 +15,15 @@ from cobaya_kite.emulator.bump import Bump
 from cobaya_kite.emulator.head import Head
 from cobaya_kite.emulator.network import Network, Polynomial
 from cobaya_kite.emulator.threads import one_thread
+from cobaya_kite.emulator.values import Latent
 
 SPECTRA = ("tt", "te", "ee", "bb", "pp")
 CHUNK = 128  # rows at a time, so that the features stay in the processor's cache
 
 
-def chunked(function: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
+def chunked(function: Callable[[Latent], np.ndarray], x: Latent) -> np.ndarray:
     """`function(x)`, CHUNK columns at a time."""
-    if x.ndim == 1:
+    if type(x) is list:
         return function(x)
     with one_thread():
         return np.hstack([function(x[:, i : i + CHUNK]) for i in range(0, x.shape[1] or 1, CHUNK)])
@@ -48,7 +49,7 @@ class Decoder:
             return Polynomial(first.powers[: max(size, len(self.bump.position))])
         return self.trunk
 
-    def log_scalars(self, x: np.ndarray, features: np.ndarray | None = None) -> np.ndarray:
+    def log_scalars(self, x: Latent, features: np.ndarray | None = None) -> np.ndarray:
         """Shape (scalars,) or (scalars, n). For one point, its `features` may be given."""
         weights, size = self.scalar_weights, self.scalar_weights.shape[1]
         if features is not None:
@@ -71,24 +72,41 @@ class Decoder:
         return cls(trunk, bump, heads, arrays["scalars"])
 
 
+class Spectrum:
+    """One head's first blocks, which reach to `lmax` or a little beyond."""
+
+    def __init__(self, head: Head, lmax: int) -> None:
+        _, local, self.width = head.blocks.shape
+        self.count, self.head = lmax // self.width + 1, head
+        self._mixing = np.asfortranarray(head.mixing[: self.count * local])
+        self._blocks = head.blocks[: self.count]
+
+    def __call__(
+        self, x: Latent, features: np.ndarray, out: np.ndarray | None = None
+    ) -> np.ndarray:
+        """D_l, of shape (blocks, n, width), without the low multipoles that the Bump gives."""
+        mixed = self._mixing.dot(self.head.coefficients(x, features))
+        if type(x) is list:
+            return np.matmul(mixed.reshape(self.count, 1, -1), self._blocks, out)
+        return np.matmul(mixed.reshape(self.count, -1, x.shape[1]).mT, self._blocks, out)
+
+
 class Spectra:
     """x -> a float32 array for each name, of D_l from multipole 0 to `lmax` or a little beyond."""
 
     def __init__(self, decoder: Decoder, names: tuple[str, ...], lmax: int) -> None:
         heads = [decoder.heads[name] for name in names]
-        self._features = decoder.features(max(head.size for head in heads))
+        self.features = decoder.features(max(head.size for head in heads))
+        self.parts = [Spectrum(head, lmax) for head in heads]
         self._bump = decoder.bump if any(head.low for head in heads) else None
-        width = heads[0].blocks.shape[2]
-        count = lmax // width + 1
-        self._parts = [(h, h.mixing[: count * h.blocks.shape[1]], h.blocks[:count]) for h in heads]
-        self._shape = len(heads), count, 1, width
+        self._shape = len(heads), self.parts[0].count, 1, self.parts[0].width
 
-    def __call__(self, x: np.ndarray, features: np.ndarray | None = None) -> np.ndarray:
+    def __call__(self, x: Latent, features: np.ndarray | None = None) -> np.ndarray:
         """Shape (names, multipoles) or (names, n, multipoles). One point may bring its features."""
-        if x.ndim == 1:
+        if type(x) is list:
             in_blocks = np.empty(self._shape, np.float32)
             out: np.ndarray = in_blocks.reshape(len(in_blocks), -1)
-            self._fill(x, self._features(x) if features is None else features, out, in_blocks)
+            self._fill(x, self.features(x) if features is None else features, out, in_blocks)
             return out
         names, count, _, width = self._shape
         in_blocks = np.empty((names, x.shape[1], count, width), np.float32)
@@ -98,19 +116,16 @@ class Spectra:
                 rows = slice(start, start + CHUNK)
                 part = x[:, rows]
                 self._fill(
-                    part, self._features(part), out[:, rows], in_blocks[:, rows].swapaxes(1, 2)
+                    part, self.features(part), out[:, rows], in_blocks[:, rows].swapaxes(1, 2)
                 )
         return out
 
     def _fill(
-        self, x: np.ndarray, features: np.ndarray, out: np.ndarray, in_blocks: np.ndarray
+        self, x: Latent, features: np.ndarray, out: np.ndarray, in_blocks: np.ndarray
     ) -> None:
         """`in_blocks` is `out`, seen as (names, blocks, n, width)."""
         bump = self._bump(x, features) if self._bump else features
-        _, count, n, _ = in_blocks.shape
-        for i, (head, mixing, blocks) in enumerate(self._parts):
-            mixed = mixing.dot(head.coefficients(x, features))
-            mixed = mixed.reshape(count, 1, -1) if n == 1 else mixed.reshape(count, -1, n).mT
-            np.matmul(mixed, blocks, in_blocks[i])
-            if head.low:
-                out[i, ..., 2 : 2 + head.low] = head.low_multipoles(bump).T
+        for i, part in enumerate(self.parts):
+            part(x, features, in_blocks[i])
+            if low := part.head.low:
+                out[i, ..., 2 : 2 + low] = part.head.low_multipoles(bump).T

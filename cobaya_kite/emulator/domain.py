@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from operator import le, mul, sub
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cobaya_kite.emulator.values import Point, Value, maths
-from cobaya_kite.errors import KiteError
+from cobaya_kite.errors import DomainError, KiteError
 
 # logA_eff is ln(1e10 As exp(-2 tau)). Every model has these axes first, in this order.
 BASE_AXES = ("ombh2", "omch2", "theta_MC_100", "ns", "logA_eff", "tau")
@@ -62,15 +62,14 @@ class Domain:
         self.names = BASE_AXES + tuple(name for name in description if name not in BASE_AXES)
         self.further = self.names[len(BASE_AXES) :]
         self.axes = tuple(_axis(name, description.get(name), self.further) for name in self.names)
-        # The corners, in the cube, of the box that is used: all of it, unless a correction for
+        # The part of each axis of the cube that is used: all of it, unless a correction for
         # other CAMB settings holds only in part.
-        self.trusted = [-_EDGE] * len(self.axes), [_EDGE] * len(self.axes)
-        self._further_axes = self.axes[len(BASE_AXES) :]
+        self.trusted = [(-_EDGE, _EDGE)] * len(self.axes)
         ends = np.array([axis.scaled(np.array(axis.limits)) for axis in self.axes])
-        self._middles, self._slopes = (
-            ends.mean(axis=1).tolist(),
-            (2 / np.ptp(ends, axis=1)).tolist(),
-        )
+        middles, slopes = ends.mean(axis=1).tolist(), (2 / np.ptp(ends, axis=1)).tolist()
+        base = len(BASE_AXES)
+        self._base = *middles[:base], *slopes[:base]
+        self._further = list(zip(self.axes, middles, slopes, strict=True))[base:]
 
     def describe(self) -> dict[str, dict[str, Any]]:
         """The argument that rebuilds this domain."""
@@ -82,19 +81,21 @@ class Domain:
 
     def to_cube(self, p: Point, theta: Value) -> list[Value]:
         """The latent variables of parameters `p` with cosmomc_theta = `theta`."""
-        xp = maths(theta)
-        log, tau = xp.log, p["tau"]
-        scaled = [
-            log(p["ombh2"]),
-            log(p["omch2"]),
-            log(100 * theta),
-            p["ns"],
-            log(1e10 * p["As"]) - 2 * tau,
-            xp.sqrt(tau),
+        # Written out, since a loop would add a twentieth to the time of a spectrum.
+        m0, m1, m2, m3, m4, m5, s0, s1, s2, s3, s4, s5 = self._base
+        xp, tau = maths(theta), p["tau"]
+        x = [
+            (xp.log(p["ombh2"]) - m0) * s0,
+            (xp.log(p["omch2"]) - m1) * s1,
+            (xp.log(100.0 * theta) - m2) * s2,
+            (p["ns"] - m3) * s3,
+            (xp.log(1e10 * p["As"]) - 2.0 * tau - m4) * s4,
+            (xp.sqrt(tau) - m5) * s5,
         ]
-        for axis in self._further_axes:
-            scaled.append(p[axis.name] + sum(k * p[name] for name, k in axis.shear.items()))
-        return list(map(mul, map(sub, scaled, self._middles), self._slopes))
+        for axis, middle, slope in self._further:
+            sheared = p[axis.name] + sum(k * p[name] for name, k in axis.shear.items())
+            x.append((sheared - middle) * slope)
+        return x
 
     def from_cube(self, x: np.ndarray) -> dict[str, Value]:
         """The parameters at `x`, shape (d,) or (n, d), with cosmomc_theta in place of H0."""
@@ -111,12 +112,25 @@ class Domain:
         """The core's lower and upper corners in the cube, shape (2, d)."""
         return np.array([axis.to_cube(np.array(axis.core)) for axis in self.axes]).T
 
+    def checked(self, x: ArrayLike) -> np.ndarray:
+        """`x`, once it is known to hold latent points, (d,) or (n, d), in the cube."""
+        x = np.asarray(x, float)
+        if x.ndim not in (1, 2) or x.shape[-1] != len(self.axes):
+            raise KiteError(f"Latent points have shape (n, {len(self.axes)}), not {x.shape}.")
+        if not (good := np.abs(x) <= _EDGE).all():
+            place = tuple(np.argwhere(~good)[0])
+            raise DomainError(
+                f"The latent variable for {self.axes[place[-1]].label} is {x[place]:.6g}, outside"
+                " the range -1 to 1."
+            )
+        return x
+
     def inside(self, x: list[Value]) -> Value:
         """Whether each point is in the trusted box. NaN is outside."""
-        low, high = self.trusted
-        if isinstance(x[0], np.ndarray):
-            return np.all([(a <= v) & (v <= b) for a, v, b in zip(low, x, high, strict=True)], 0)
-        return all(map(le, low, x)) and all(map(le, x, high))
+        inside = True
+        for i, (low, high) in enumerate(self.trusted):
+            inside &= (low <= x[i]) & (x[i] <= high)
+        return inside
 
 
 def _axis(name: str, entry: Mapping[str, Any] | None, further: tuple[str, ...]) -> Axis:

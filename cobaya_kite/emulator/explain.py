@@ -37,7 +37,7 @@ def unit_mistake(given: Point, impossible_only: bool = False) -> str | None:
 def culprit(point: Emulated) -> int:
     """The axis on which one point is outside. Axes that other parameters feed come last."""
     names, limits = point.model.domain.names, point.model.domain.trusted
-    outside = [i for i, v in enumerate(point.cube) if not limits[0][i] <= v <= limits[1][i]]
+    outside = [i for i, v in enumerate(point.cube) if not limits[i][0] <= v <= limits[i][1]]
     return min(outside, key=lambda i: names[i] in ("theta_MC_100", "logA_eff"))
 
 
@@ -46,7 +46,7 @@ def outside_message(point: Emulated, given: Point) -> str:
     domain: Domain = point.model.domain
     index = culprit(point)
     axis = domain.axes[index]
-    low, high = axis.from_cube(np.clip(domain.trusted, -1, 1)[:, index])
+    low, high = axis.from_cube(np.clip(domain.trusted[index], -1, 1))
     value = given[axis.name] if axis.label in given else axis.from_cube(point.cube[index])
     label = "logA_eff = ln(1e10 As) - 2 tau" if axis.name == "logA_eff" else axis.label
     text = f"{label} = {value:.6g}"

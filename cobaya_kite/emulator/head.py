@@ -1,10 +1,13 @@
 """One spectrum as a linear function of the trunk's features."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
+from math import exp
+from operator import mul
 
 import numpy as np
+
+from cobaya_kite.emulator.values import Latent
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +43,16 @@ class Head:
         mixing = self.mixing.astype(float).reshape(*self.blocks.shape[:2], -1)
         return np.hstack(list(mixing.transpose(0, 2, 1) @ self.blocks))
 
-    def coefficients(self, x: np.ndarray, features: np.ndarray) -> np.ndarray:
-        """Shape (k,) or (k, n), for x of shape (d,) or (d, n)."""
+    @cached_property
+    def _gain(self) -> list[float]:
+        return self.gain.tolist()
+
+    def coefficients(self, x: Latent, features: np.ndarray) -> np.ndarray:
+        """Shape (k,) or (k, n)."""
         coefficients = self.weights.dot(features[: self.size])
-        coefficients *= (math if x.ndim == 1 else np).exp(self.gain.dot(x))
+        coefficients *= (
+            exp(sum(map(mul, self._gain, x))) if type(x) is list else np.exp(self.gain.dot(x))
+        )
         return coefficients
 
     def low_multipoles(self, bump: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from cobaya_kite.emulator.cosmology import Cosmology
 from cobaya_kite.emulator.threads import one_thread
-from cobaya_kite.emulator.values import Point, Value, largest
+from cobaya_kite.emulator.values import Latent, Point, Value, as_latent, largest
 
 if TYPE_CHECKING:
     from cobaya_kite.emulator.model import Model
@@ -26,14 +26,15 @@ class Emulated(Cosmology):
     """Cosmologies that the decoder computes, each product when it is first asked for.
 
     `cube` holds the latent variables and `inside` says which points are in the domain. `x` is
-    `cube` as a float32 array (d,) or (d, n), with the domain's centre in place of points outside.
+    `cube` as the decoder takes it; in a batch, the domain's centre stands for points outside.
     """
 
-    _features: np.ndarray | None
-    _logs: np.ndarray | None
-    _values: np.ndarray | list[float] | None
+    _features: np.ndarray | None = None
+    _logs: np.ndarray | None = None
+    _values: np.ndarray | list[float] | None = None
     cube: list[Value]
     inside: Value
+    x: Latent
 
     def __init__(self, model: "Model", given: Point) -> None:
         self.model, self.background = model, model.background
@@ -57,18 +58,14 @@ class Emulated(Cosmology):
             p["cosmomc_theta"] = self.background.theta(p) * (p["H0"] > 0)
         if "sigma8" in p or "zrei" in p or "thetastar" in p:
             self._solve(p)
-        self._place(p)
-        if "H0" not in p and (self.x.ndim > 1 or self.inside):
-            p["H0"] = self.background.hubble_constant(p, p["cosmomc_theta"], self.scalar("H0"))
-
-    def _place(self, p: Point) -> None:
         domain = self.model.domain
-        self.cube = cube = domain.to_cube(p, p["cosmomc_theta"])
-        self.inside = domain.inside(cube)
-        self.x = x = np.array(cube, np.float32)
-        if x.ndim > 1:
-            x[:, ~self.inside] = 0
-        self._features = self._logs = self._values = None
+        self.x = self.cube = domain.to_cube(p, p["cosmomc_theta"])
+        self.inside = domain.inside(self.cube)
+        if type(self.inside) is not bool:
+            self.x = np.array(self.cube, np.float32)
+            self.x[:, ~self.inside] = 0
+        if "H0" not in p and self.inside is not False:
+            p["H0"] = self.background.hubble_constant(p, p["cosmomc_theta"], self.scalar("H0"))
 
     def _solve(self, p: dict[str, Value]) -> None:
         """Iterate on the decoder's scalars until they equal the given thetastar, zrei or sigma8."""
@@ -79,9 +76,9 @@ class Emulated(Cosmology):
             p["cosmomc_theta"] = p["thetastar"]
         for _ in range(40):
             # Clipping keeps the decoder where it holds. A point outside then stops on the far side.
-            self._place(p)
-            self.x = np.nan_to_num(np.clip(np.array(self.cube, np.float32), -1, 1))
-            at = self.model.domain.from_cube(self.x.T)
+            cube = np.transpose(self.model.domain.to_cube(p, p["cosmomc_theta"]))
+            cube = np.nan_to_num(np.clip(cube, -1, 1))
+            self.x, at = as_latent(cube), self.model.domain.from_cube(cube)
             new = {}
             if "thetastar" in p:
                 new["cosmomc_theta"] = (
@@ -100,13 +97,14 @@ class Emulated(Cosmology):
             p.update(
                 {name: value if np.ndim(value) else float(value) for name, value in new.items()}
             )
+            self._features = self._logs = self._values = None
             if change < 2e-6:
                 return
         raise RuntimeError(f"The search for {list(new)} did not converge")
 
     def features(self) -> np.ndarray | None:
         """The trunk's features at one point, which all its products share; None for a batch."""
-        if self._features is None and self.x.ndim == 1:
+        if self._features is None and type(self.x) is list:
             self._features = self.model.decoder.all_features(self.x)
         return self._features
 

@@ -16,7 +16,7 @@ from cobaya_kite.emulator.explain import outside_message
 from cobaya_kite.emulator.locate import ALTERNATIVES, Emulated
 from cobaya_kite.emulator.projector import Projector
 from cobaya_kite.emulator.threads import one_thread
-from cobaya_kite.emulator.values import Point, Value, uniform
+from cobaya_kite.emulator.values import Latent, Point, Value, as_latent, uniform
 from cobaya_kite.errors import DomainError, KiteError
 
 
@@ -46,7 +46,7 @@ class Model:
         self, names: Iterable[str] | None = None, lmax: int | None = None, **parameters: Value
     ) -> dict[str, np.ndarray]:
         """The named spectra, by default all, each of shape (lmax + 1,) or (n, lmax + 1)."""
-        return self.spectra_at(self.latent(parameters), names, lmax)
+        return self.decode(self.locate(self._checked(parameters)).x, names, lmax)
 
     def derived(self, names: Iterable[str], **parameters: Value) -> dict[str, Value]:
         """Derived parameters under CAMB's names, such as "sigma8", "rdrag" and "omegam"."""
@@ -82,11 +82,16 @@ class Model:
     def spectra_at(
         self, x: np.ndarray, names: Iterable[str] | None = None, lmax: int | None = None
     ) -> dict[str, np.ndarray]:
+        return self.decode(as_latent(self.domain.checked(x)), names, lmax)
+
+    def decode(
+        self, x: Latent, names: Iterable[str] | None = None, lmax: int | None = None
+    ) -> dict[str, np.ndarray]:
+        """The spectra at latent points that are known to be in the domain."""
         names = self._known(
             self.spectra_names if names is None else names, self.spectra_names, "spectrum"
         )
         lmax = self.lmax if lmax is None else self._reachable(lmax)
-        x = np.asarray(x, np.float32).T
         return dict(zip(names, self.decoder.spectra(names, lmax)(x)[..., : lmax + 1], strict=True))
 
     def projector(self, windows: Mapping[str, np.ndarray]) -> Projector:

@@ -3,18 +3,21 @@
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import chain
+from math import acos
 
 import numpy as np
 
+from cobaya_kite.emulator.values import Latent
+
 LEAK = 0.1  # LeakyReLU's slope in the Cosmic Kite paper
 REACH = 1.025  # room beyond the latent cube, for finite differences at its faces
-_SHRINK = np.array(1 / REACH, np.float32)
+_FLOAT32 = np.dtype(np.float32)
 
 
 class Polynomial:
     """Products of the inputs' Chebyshev polynomials, with the degrees in each row of `powers`.
 
-    Inputs beyond +-REACH give NaN.
+    Inputs beyond +-REACH give NaN in an array, and ValueError in a list.
     """
 
     def __init__(self, powers: np.ndarray) -> None:
@@ -35,15 +38,19 @@ class Polynomial:
             position = {term: i for i, term in enumerate(terms)}
             left, right = np.array([[position[half] for half in pair] for pair in halves]).T
             stages.insert(0, (left.copy(), right.copy()))
-        degrees = np.zeros((len(terms), self.powers.shape[1]), np.float32)
+        degrees = np.zeros((len(terms), self.powers.shape[1]), np.float32, order="F")
         for row, term in enumerate(terms):
             for axis, degree in term:
                 degrees[row, axis] = degree
         return degrees, stages
 
-    def __call__(self, x: np.ndarray) -> np.ndarray:
+    def __call__(self, x: Latent) -> np.ndarray:
         degrees, stages = self.plan
-        table = np.cos(degrees.dot(np.arccos(x * _SHRINK)))
+        if type(x) is list:
+            angles = np.array([acos(v / REACH) for v in x], _FLOAT32)
+        else:
+            angles = np.arccos(x / REACH)
+        table = np.cos(degrees.dot(angles))
         for left, right in stages:
             product = table[left]
             product *= table[right]
@@ -60,7 +67,7 @@ class Dense:
     def __init__(self, weights: np.ndarray, bias: np.ndarray, leaky: bool = False) -> None:
         self.weights, self.bias, self.leaky = weights, bias, bool(leaky)
 
-    def __call__(self, x: np.ndarray) -> np.ndarray:
+    def __call__(self, x: Latent) -> np.ndarray:
         y = ((self.weights @ x).T + self.bias).T
         return np.maximum(y, LEAK * y) if self.leaky else y
 
@@ -74,7 +81,7 @@ class Network:
     def __init__(self, *layers: Polynomial | Dense) -> None:
         self.layers = layers
 
-    def __call__(self, x: np.ndarray) -> np.ndarray:
+    def __call__(self, x: Latent) -> np.ndarray:
         for layer in self.layers:
             x = layer(x)
         return x

@@ -6,6 +6,7 @@ import numpy as np
 
 from cobaya_kite.emulator.decoder import Decoder, chunked
 from cobaya_kite.emulator.threads import one_thread
+from cobaya_kite.emulator.values import Latent, as_latent
 
 
 class Projector:
@@ -36,8 +37,8 @@ class Projector:
         self._centre = self.coefficients(centre)
         self.mean = self._centre @ self.matrix
 
-    def of_columns(self, x: np.ndarray, features: np.ndarray | None = None) -> np.ndarray:
-        """The coefficients, (k,) or (k, n), for float32 `x` of shape (d,) or (d, n)."""
+    def of_latent(self, x: Latent, features: np.ndarray | None = None) -> np.ndarray:
+        """The coefficients, of shape (k,) or (k, n). One point may bring its features."""
         features = self._features(x) if features is None else features
         bump = self._bump(x, features) if self._bump else features
         parts = []
@@ -46,12 +47,12 @@ class Projector:
             if seen is not None:
                 parts.append(seen.dot(head.low_multipoles(bump)))
         stack = np.concatenate(parts) if len(parts) > 1 else parts[0]
-        stack -= self._centre if x.ndim == 1 else self._centre[:, None]
+        stack -= self._centre if stack.ndim == 1 else self._centre[:, None]
         return stack
 
     def coefficients(self, x: np.ndarray) -> np.ndarray:
         """Float32, shape (k,) or (n, k), for latent points of shape (d,) or (n, d)."""
-        return chunked(self.of_columns, np.asarray(x, np.float32).T).T
+        return chunked(self.of_latent, as_latent(x)).T
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         """Shape (m,) or (n, m)."""

@@ -51,7 +51,7 @@ class RedshiftProducts:
         if not self._places:
             return products
         p, a = cosmology.p, self._a
-        rate = self._expansion(p)[0]
+        rate = self._expansion.rate(p)[0]
         root = np.sqrt(rate)
         radial = self._weights.dot(np.reciprocal(root[:_NODES]))
         rate, omk = rate[_NODES:-1], cosmology.background.omk(p)

@@ -10,11 +10,17 @@ from cobaya_kite.errors import KiteError
 
 Value: TypeAlias = Any  # float | ndarray, whose mixed arithmetic mypy cannot follow
 Point: TypeAlias = Mapping[str, Value]
+Latent: TypeAlias = Any  # the latent variables: a list of d floats, or a float32 array (d, n)
 
 
 def maths(value: Value) -> Any:
     """The module whose log, exp and sqrt suit `value`: on a float, math is ten times as fast."""
-    return np if isinstance(value, np.ndarray) else math
+    return math if type(value) is float else np
+
+
+def as_latent(x: np.ndarray) -> Latent:
+    """One latent point (d,), or many (n, d), as the decoder takes them."""
+    return np.asarray(x, float).tolist() if np.ndim(x) == 1 else np.asarray(x, np.float32).T
 
 
 def largest(value: Value) -> float:

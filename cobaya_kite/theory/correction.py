@@ -58,12 +58,8 @@ class Corrector:
         except CambFailure as failure:
             raise KiteError(f"Cannot correct for {self.comparison.describe()}. {failure}") from None
         if faults := self._faults(model, centre, whole, far=True):
-            varies = near[0] < near[1]
-            low, high = model.domain.trusted
-            model.domain.trusted = (
-                np.where(varies & (near[0] > -1), near[0], low).tolist(),
-                np.where(varies & (near[1] < 1), near[1], high).tolist(),
-            )
+            cut = (near[0] < near[1]) & (np.abs(near) < 1)
+            model.domain.trusted = np.where(cut.T, near.T, model.domain.trusted).tolist()
             self.say(
                 f"Far from Planck's best fit, {faults[0]}. So points more than {_NEAR_SIGMAS} sigma"
                 " from it count as outside the domain."
@@ -166,7 +162,7 @@ class Corrector:
                     error,
                     max(_LIMITS[name], own[f"{name}_percent"] / 50),
                 )
-        logs = model.decoder.log_scalars(x.astype(np.float32))
+        logs = model.decoder.log_scalars(x.tolist())
         for name, value in zip(truth.names, truth.log_scalars(), strict=True):
             quantity = name.partition("(")[0]
             limit = max(

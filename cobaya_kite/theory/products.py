@@ -41,12 +41,12 @@ class BandPowers:
         cosmology = self._current()
         if not isinstance(cosmology, Emulated):
             return None
-        return self._projector.of_columns(cosmology.x, cosmology.features())
+        return self._projector.of_latent(cosmology.x, cosmology.features())
 
     def __call__(self, batch: Batch | None = None) -> np.ndarray:
         cosmology = self._current() if batch is None else batch.cosmology
         if isinstance(cosmology, Emulated):
-            return self._projector(cosmology.x.T)
+            return self._projector(np.transpose(cosmology.x))
         parts = [
             w @ cosmology.spectra((name,), w.shape[1] - 1)[0] for name, w in self._windows.items()
         ]

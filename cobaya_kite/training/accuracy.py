@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 
 from cobaya_kite.emulator import misfit
+from cobaya_kite.emulator.decoder import SPECTRA
 from cobaya_kite.emulator.model import Model
+from cobaya_kite.errors import KiteError
 from cobaya_kite.paper import LMAX
 from cobaya_kite.training.dataset import Dataset
+from cobaya_kite.training.recipe import Recipe
 
 CHI2_LMAX = 2500
 _LOW = 28  # multipoles 2 to 29
@@ -45,8 +48,8 @@ def measure(model: Model, data: Dataset, split: str) -> dict[str, Any]:
     """The card's entry for one split. The paper's box is judged on the paper's multipoles."""
     lmax = min(model.lmax, LMAX) if split == "paper" else model.lmax
     metrics: dict[str, Any] = {"runs": len(data.x)}
-    metrics |= spectrum_metrics(model.spectra_at(data.x), data.all_spectra, lmax)
-    errors = np.abs(model.decoder.log_scalars(data.x.T.astype(np.float32)) - data.log_scalars())
+    metrics |= spectrum_metrics(model.decode(data.latent), data.all_spectra, lmax)
+    errors = np.abs(model.decoder.log_scalars(data.latent) - data.log_scalars())
     worst: dict[str, float] = {}
     for name, error in zip(data.names, errors.max(axis=1), strict=True):
         quantity = name.partition("(")[0]
@@ -59,6 +62,15 @@ def measure(model: Model, data: Dataset, split: str) -> dict[str, Any]:
         signed = [name for name in model.parameters if data.p[name].min() * data.p[name].max() > 0]
         metrics[key] = _rounded({n: 100 * np.abs(found[n] / data.p[n] - 1).mean() for n in signed})
     return metrics
+
+
+def check_target(recipe: Recipe) -> None:
+    """Refuse an unknown figure before the runs are made, not after."""
+    lmax = recipe.settings["lmax"]
+    flat = {name: np.full((1, lmax + 1), 0.5 if name == "te" else 1.0) for name in SPECTRA}
+    known = spectrum_metrics({name: flat[name] for name in recipe.spectra}, flat, lmax)
+    for name in set(recipe.target) - set(known):
+        raise KiteError(f"The recipe's target has {name!r}; its figures are {', '.join(known)}.")
 
 
 def shortfalls(

@@ -135,7 +135,7 @@ def fit_paper(recipe: Recipe, surrogate: Surrogate) -> Fit:
         _dense(np.eye(size + 1, size, -1), np.eye(size + 1)[0]),
     )
     linear = np.column_stack([output.bias * width + least, output.weights * width[:, None]])
-    features = trunk(data.x.T.astype(np.float32))
+    features = trunk(data.latent)
     # The spectra choose the basis. The last layer's rows, with no weight, are carried into it.
     rows = np.vstack([linear.T, (linear @ features).T])
     coefficients, mixing, blocks = compress(rows, width, 0, np.arange(len(rows)) > size, 1e-5)

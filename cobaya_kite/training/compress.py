@@ -20,7 +20,7 @@ def compress(
     pieces = relative.reshape(n, -1, BLOCK).transpose(1, 0, 2)
     local = components(pieces, weights, tolerance, _MAX_LOCAL)
     stacked = np.hstack(list(pieces @ local))
-    (mixing,) = components(stacked[None], weights, tolerance, _MAX_GLOBAL)
+    (mixing,) = components(stacked[None], weights, tolerance / 2, _MAX_GLOBAL)
     shapes = np.pad(shape[low:], padding).reshape(-1, 1, BLOCK) * np.sqrt(length)
     return stacked @ mixing, mixing, local.mT * shapes
 

@@ -8,6 +8,8 @@ from cobaya_kite.boltzmann.run import Run
 from cobaya_kite.emulator.background import Background
 from cobaya_kite.emulator.computed import Computed
 from cobaya_kite.emulator.domain import Domain
+from cobaya_kite.emulator.values import Point, Value, as_latent
+from cobaya_kite.errors import KiteError
 from cobaya_kite.training.runs import Results
 
 
@@ -24,7 +26,19 @@ class Dataset(Computed):
         )
         super().__init__(point, spectra, scalars, background, scalars)
         self.domain = domain
-        self.x = np.transpose(domain.to_cube(point, background.theta(point)))
+        self.x = np.transpose(domain.to_cube(point, checked_theta(background, point)))
+        self.latent = as_latent(self.x)
+
+
+def checked_theta(background: Background, point: Point) -> Value:
+    """Kite's theta at the points of runs, once it is known to agree with CAMB's."""
+    theta = background.theta(point)
+    if not np.allclose(theta, point["cosmomc_theta"], rtol=1e-5, atol=0):
+        raise KiteError(
+            "These CAMB settings change the expansion history in a way that Kite cannot integrate."
+            f" It follows {', '.join(background.fixed)}; remove the others that affect it."
+        )
+    return theta
 
 
 def datasets(results: Results, domain: Domain, background: Background) -> dict[str, Dataset]:

@@ -20,6 +20,8 @@ _SHARE = 0.4
 _FLOORS = {"tt": 1e-6, "te": 1.5e-5, "ee": 2e-5, "bb": 3e-5, "pp": 3e-5, "low": 1e-4}
 _SCALAR_FLOORS = {"zrei": 6e-6, "sigma8": 6e-6, "fsigma8": 6e-6}
 _BATCH = 1000
+_MOST_TERMS = 500  # that one head may add
+_TRIM = 0.6
 
 
 def start_decoder(recipe: Recipe, surrogate: Surrogate) -> Decoder:
@@ -43,7 +45,7 @@ def start_decoder(recipe: Recipe, surrogate: Surrogate) -> Decoder:
     offsets = logs.mean(axis=0)
     floors = [_SCALAR_FLOORS.get(name.partition("(")[0], 1e-6) for name in data.names]
     tolerances = np.maximum(_SHARE * np.median(np.abs(surrogate.scalar_errors), axis=0), floors)
-    scalars = terms.fit((logs - offsets) / tolerances, np.sqrt(len(offsets)) / 2, 80 * x.shape[1])
+    scalars = terms.fit((logs - offsets) / tolerances, np.sqrt(len(offsets)) / 3, 80 * x.shape[1])
 
     tensors = "r" in recipe.domain.names or recipe.settings.get("r")
     heads = {}
@@ -95,7 +97,11 @@ def _high(
     coefficients, mixing, blocks = compress(
         values / np.exp(x @ gain)[:, None], shape, low, terms.weights, tolerance
     )
-    return [terms.fit(coefficients, tolerance, 550), gain, mixing, blocks]
+    weights = terms.fit(coefficients, tolerance, _MOST_TERMS)
+    # The polynomial takes fewer shapes than the spectra that it was fitted to.
+    fitted = (weights @ terms.polynomial()(x.T)[: weights.shape[1]]).T
+    (shapes,) = components(fitted[None], terms.weights, _TRIM * tolerance, len(weights))
+    return [shapes.T @ weights, gain, mixing @ shapes, blocks]
 
 
 def _low(

@@ -26,7 +26,7 @@ def diagnose(
         "loss": dict(history),
         "encoded": {name: np.array([test.p[name], found[name]]) for name in model.parameters},
     }
-    predicted = model.spectra_at(test.x)
+    predicted = model.decode(test.latent)
     truth = {name: values[:, : model.lmax + 1] for name, values in test.all_spectra.items()}
     for name, values in predicted.items():
         errors = 100 * fractional_error(predicted, truth, name)[:, ell - 2]

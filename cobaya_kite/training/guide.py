@@ -5,7 +5,7 @@ import numpy as np
 from cobaya_kite.emulator.catalogue import load_model
 from cobaya_kite.emulator.domain import BASE_AXES, Domain
 from cobaya_kite.emulator.misfit import scale_of
-from cobaya_kite.emulator.values import Point
+from cobaya_kite.emulator.values import Point, as_latent
 from cobaya_kite.errors import KiteError
 
 _REACH = 300  # multipoles; the imprint fades out over the last two thirds of them
@@ -31,7 +31,7 @@ class Guide:
         return np.transpose(self._model.domain.to_cube(p, p["cosmomc_theta"]))
 
     def log_zrei(self, p: Point) -> np.ndarray:
-        x = self._latent(p).T.astype(np.float32)
+        x = as_latent(self._latent(p))
         return self._model.decoder.log_scalars(x)[self._model.scalar_rows["zrei"]]
 
     def imprint(self, p: Point, name: str, length: int) -> np.ndarray:
@@ -40,7 +40,7 @@ class Guide:
         if name in ("tt", "te", "ee"):
             x = self._latent(p)
             fixed = np.where(np.array(BASE_AXES) == "tau", 0.0, x)
-            both = self._model.spectra_at(np.vstack([x, fixed]), ("tt", "te", "ee"), _REACH)
+            both = self._model.decode(as_latent(np.vstack([x, fixed])), ("tt", "te", "ee"), _REACH)
             values = both[name][:, 2:].astype(float)
             values = values / scale_of(both, name)[:, 2:] if name == "te" else np.log(values)
             fade = np.cos(np.pi / 2 * np.clip(1.5 * np.arange(2, _REACH + 1) / _REACH - 0.5, 0, 1))

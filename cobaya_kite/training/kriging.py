@@ -84,12 +84,13 @@ class Kriging:
         modes, sizes, _ = np.linalg.svd(y[some], full_matrices=False)
         self.h = minimize(
             _left_out_error,
-            np.array([-2.5] * x.shape[1] + [0.7] * _ROUGH + [-18.0, -20.0]),
+            np.array([-2.0] * x.shape[1] + [0.7] * _ROUGH + [-14.0, -16.0]),
             (x[some], (modes * (sizes + 1e-15))[:, :_SEARCH_MODES], weights[some]),
             "L-BFGS-B",
             jac=True,
             bounds=[_LOG_RATES] * (x.shape[1] + _ROUGH) + [_LOG_VARIANCES] * 2,
-            options={"maxfun": 35, "ftol": 3e-4},
+            # The search crosses plateaus: a looser ftol can stop it at 50 times the least error.
+            options={"maxfun": 40, "ftol": 1e-5},
         ).x
         factor, inverse = _factor(self.h, _parts(self.h, x, x))
         self._alpha = cho_solve(factor, y)

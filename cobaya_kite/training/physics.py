@@ -15,7 +15,7 @@ def log_growth(
     a = 1 / (1 + np.asarray(redshifts, float))
     nodes, weights = quadrature(a.min(), 1.0, a, 32)
     grid = np.concatenate([nodes, a])
-    rate = background.on(grid)(p)[0][:-1]
+    rate = background.on(grid).rate(p)[0][:-1]
     log_f = _GROWTH_INDEX * np.log(np.outer(grid, p["ombh2"] + p["omch2"]) / rate)
     return (weights @ (np.expm1(log_f[:32]) / nodes[:, None])).T, log_f[32:].T
 
@@ -26,7 +26,7 @@ def reionisation_angle(background: Background, p: Point, zrei: np.ndarray) -> np
     The polarisation bump is close to a function of l times this angle.
     """
     nodes, weights = quadrature(1 / 1090, 1.0, np.append(1 / (1 + zrei), 1.0), 32)
-    slowness = background.on(nodes)(p)[0][:-1] ** -0.5
+    slowness = background.on(nodes).rate(p)[0][:-1] ** -0.5
     horizon = np.einsum("ij,ji->i", weights[:-1], slowness)
     return np.log(horizon / (weights[-1] @ slowness - horizon))
 

@@ -2,18 +2,14 @@
 
 import importlib.util
 import os
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from cobaya import mpi
 
 from cobaya_kite import __version__
-from cobaya_kite.boltzmann.pool import worker_count
-from cobaya_kite.boltzmann.run import Run
 from cobaya_kite.emulator import storage
 from cobaya_kite.emulator.background import Background
 from cobaya_kite.emulator.model import Model
@@ -26,7 +22,8 @@ from cobaya_kite.training.diagnostics import diagnose
 from cobaya_kite.training.generate import generate
 from cobaya_kite.training.guide import Guide
 from cobaya_kite.training.recipe import SPLITS, Recipe
-from cobaya_kite.training.runs import Results, RunStore
+from cobaya_kite.training.runs import Results
+from cobaya_kite.training.store import RunStore
 from cobaya_kite.training.surrogate import Surrogate
 
 _GROWTH = 1.4  # of the training set, from one round to the next
@@ -61,7 +58,7 @@ class Training:
         self.store = RunStore(folder, recipe)
         self.background = Background(recipe.settings, recipe.domain.further)
         self.guide = Guide(recipe.guide, recipe.domain) if recipe.guide else None
-        self._check_target()
+        accuracy.check_target(recipe)
 
     def make_shard(self, index: int, count: int) -> None:
         """Make shard `index` (from 0) of `count` of all the runs in the budget."""
@@ -69,7 +66,7 @@ class Training:
 
     def run(self) -> Outcome | None:
         """Train, and save the model. Only the first MPI process gets the outcome."""
-        stored = mpi.share(sum(split == "train" for split, _ in self.store.read()))
+        stored = mpi.share(sum(split == "train" for split, _ in self.store.present()))
         count = min(max(self.recipe.first_runs, stored), self.recipe.max_runs)
         while True:
             self._generate(count)
@@ -81,43 +78,18 @@ class Training:
             count = min(round(_GROWTH * count), self.recipe.max_runs)
 
     def _generate(self, count: int, shard: int = 0, shards: int = 1) -> None:
-        have = self.store.read()
+        have = self.store.present()
         mine = list(plan(self.recipe, count).items())[shard::shards]
         missing = [(key, point) for key, point in mine if key not in have]
         missing = mpi.share(missing)[mpi.rank() :: mpi.size()]
-        if missing and mpi.is_main_process():
-            seconds = [run.seconds for run in have.values() if isinstance(run, Run)]
-            if not seconds:
-                self.say("Timing one CAMB run ...")
-                start = time.perf_counter()
-                generate(self.recipe, self.store, dict([missing.pop(0)]), 1, progress=False)
-                seconds = [time.perf_counter() - start]
-                self._sets(self.store.read(), check_failures=False)
-            self._estimate(
-                float(np.median(seconds)), len(missing) * mpi.size(), self.recipe.max_runs - count
-            )
-        generate(self.recipe, self.store, dict(missing), self.workers, mpi.is_main_process())
-
-    def _estimate(self, seconds: float, now: int, later: int) -> None:
-        workers = worker_count(self.recipe.settings, self.workers) * mpi.size()
-        minutes = seconds / workers / 60
-        self.say(
-            f"{now} CAMB runs to make, at {seconds:.1f} s each, {workers} at a time: about"
-            f" {now * minutes:.0f} min."
-            + (
-                f" If the target needs the other {later} in the budget, {later * minutes:.0f} min"
-                " more."
-                if later
-                else ""
-            )
-        )
+        later = self.recipe.max_runs - count
+        generate(self.recipe, self.store, dict(missing), self.workers, self.say, later)
 
     @one_thread()
     def _attempt(self, count: int) -> Outcome | None:
         """Fit `count` runs; None if their left-out errors already show that more are needed."""
-        self.store.pack()
         keys = plan(self.recipe, count)
-        results = {key: run for key, run in self.store.read().items() if key in keys}
+        results = {key: run for key, run in self.store.pack().items() if key in keys}
         sets = self._sets(results)
         self.say(f"Fitting {len(sets['train'].x)} runs ...")
         surrogate = Surrogate(sets["train"], self.recipe.spectra, self.guide)
@@ -137,23 +109,16 @@ class Training:
             self.say(f"On held-out runs {'; '.join(outcome.shortfalls)}.")
         return outcome
 
-    def _sets(self, results: Results, check_failures: bool = True) -> dict[str, Dataset]:
+    def _sets(self, results: Results) -> dict[str, Dataset]:
         failures = [run for run in results.values() if isinstance(run, str)]
         if failures:
             self.say(f"{len(failures)} of {len(results)} runs failed. The first: {failures[0]}")
         sets = datasets(results, self.recipe.domain, self.background)
-        if check_failures and (len(failures) > _MOST_FAILURES * len(results) or "core" not in sets):
+        if len(failures) > _MOST_FAILURES * len(results) or "core" not in sets:
             raise KiteError(
                 f"CAMB failed in {len(failures)} of {len(results)} runs ({failures[0]}). Narrow the"
                 " domain to where CAMB works, and train in a new folder."
             )
-        for data in sets.values():
-            if np.abs(self.background.theta(data.p) / data.p["cosmomc_theta"] - 1).max() > 1e-5:
-                raise KiteError(
-                    "These CAMB settings change the expansion history in a way that Kite cannot"
-                    f" integrate. It follows {', '.join(self.background.fixed)}; remove the others"
-                    " that affect it."
-                )
         return sets
 
     def _finish(self, surrogate: Surrogate, sets: dict[str, Dataset], results: Results) -> Outcome:
@@ -193,18 +158,3 @@ class Training:
                 self.folder, card, arrays | {"diagnostics": diagnose(model, sets, fit.history)}
             )
         return Outcome(card, shortfalls)
-
-    def _check_target(self) -> None:
-        """Refuse an unknown figure now, not after the runs."""
-        lmax = self.recipe.settings["lmax"]
-        flat = {
-            name: np.full((1, lmax + 1), 0.5 if name == "te" else 1.0)
-            for name in ("tt", "te", "ee", "bb", "pp")
-        }
-        known = accuracy.spectrum_metrics(
-            {name: flat[name] for name in self.recipe.spectra}, flat, lmax
-        )
-        for name in set(self.recipe.target) - set(known):
-            raise KiteError(
-                f"The recipe's target has {name!r}; its figures are {', '.join(known)}."
-            )
