@@ -1,11 +1,10 @@
-"""Each model's errors on its held-out CAMB runs, and the main job's posterior against CAMB's.
+"""Each model's errors on the CAMB runs kept for that, and the main job's posterior against CAMB's.
 
-Usage: python benchmarks/accuracy.py [MODEL_FOLDER ...]; by default the shipped models.
+No fit and no choice of a setting has seen the runs in `final.npz`. Run this in a checkout.
 """
 
 import json
 import logging
-import sys
 from pathlib import Path
 
 from cobaya.run import run
@@ -17,23 +16,15 @@ from cobaya_kite.inputs import read_input
 from cobaya_kite.training.accuracy import measure
 from cobaya_kite.training.dataset import datasets
 from cobaya_kite.training.recipe import SPLITS
-from cobaya_kite.training.runs import PACKED, read_runs
+from cobaya_kite.training.runs import read_runs
 
-# The main job's means and widths with a plain camb block.
-WITH_CAMB = {
-    "ombh2": (0.022092, 0.000211),
-    "omch2": (0.12161, 0.00212),
-    "H0": (66.465, 0.912),
-    "ns": (0.95938, 0.00574),
-    "logA": (3.0528, 0.0154),
-    "tau": (0.05698, 0.00719),
-}
+WITH_CAMB = read_input(Path(__file__).parents[1] / "tests" / "camb_posterior.yaml")
 
 
-def held_out(name: str | Path) -> None:
+def held_out(name: str) -> None:
     model = load_model(name)
     sets = datasets(
-        read_runs(model_folder(name) / "runs" / PACKED)[1], model.domain, model.background
+        read_runs(model_folder(name) / "runs" / "final.npz")[1], model.domain, model.background
     )
     for split in SPLITS:
         if split in sets:
@@ -54,7 +45,6 @@ def main_job() -> None:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or shipped_names():
+    for name in shipped_names():
         held_out(name)
-    if not sys.argv[1:]:
-        main_job()
+    main_job()

@@ -6,14 +6,14 @@ import time
 from pathlib import Path
 
 import joblib
-from timing import Case, command
+from timing import Case, command, whole
 
 from cobaya_kite.boltzmann.pool import run_many
 from cobaya_kite.files import shipped
 from cobaya_kite.inputs import read_input
 from cobaya_kite.training.design import plan
 from cobaya_kite.training.recipe import parse_recipe
-from cobaya_kite.training.runs import RunStore
+from cobaya_kite.training.store import RunStore
 
 
 def cases() -> list[Case]:
@@ -29,20 +29,17 @@ def cases() -> list[Case]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "r.yaml").write_text(json.dumps(content))
         train = ("-m", "cobaya_kite", "train", "r.yaml", "-o", "m")
-        generation = command(*train, "--shard", "1/1", rounds=1, folder=folder)
-        fit = command(*train, rounds=1, folder=folder)
-        runs = len(RunStore(Path(folder, "m"), recipe).read())
+        generation = command(*train, "--shard", "1/1", folder=folder)
+        fit = command(*train, folder=folder)
+        runs = len(RunStore(Path(folder, "m"), recipe).present())
         command(
             "-m",
             "cobaya",
             "run",
             str(shipped("examples") / "kite_tt_lite_fast.yaml"),
-            rounds=1,
             folder=folder,
         )
-        verify = command(
-            "-m", "cobaya_kite", "verify", "chains/kite_tt_lite_fast", rounds=1, folder=folder
-        )
+        verify = command("-m", "cobaya_kite", "verify", "chains/kite_tt_lite_fast", folder=folder)
     # A process's first run also builds CAMB's table of Bessel functions.
     marks = [time.perf_counter()]
     marks += [
@@ -54,13 +51,9 @@ def cases() -> list[Case]:
     def ideal(count: int) -> float:
         return first + (count / cores - 1) * later
 
+    alone = "ideal scaling of one core"
     return [
-        (
-            f"kite train: {runs} CAMB runs on {cores} cores",
-            generation,
-            "ideal scaling of one core",
-            ideal(runs),
-        ),
-        ("kite train: fitting those runs", fit, "making them", generation),
-        ("kite verify, 26 points", verify, "ideal scaling of one core", ideal(26)),
+        whole(f"kite train: {runs} CAMB runs on {cores} cores", generation, alone, ideal(runs)),
+        whole("kite train: fitting those runs", fit, "making them", generation.wall),
+        whole("kite verify, 26 points", verify, alone, ideal(26)),
     ]

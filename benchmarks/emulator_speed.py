@@ -4,6 +4,7 @@ import itertools
 import logging
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
@@ -14,7 +15,7 @@ import numpy as np
 from cobaya import Likelihood, Theory, get_model
 from cobaya.cosmo_input import create_input
 from cosmopower_jax.cosmopower_jax import CosmoPowerJAX
-from timing import Case, paper_points, side_by_side
+from timing import Case, against, allocated, paper_points, side_by_side
 
 from cobaya_kite import load_model, pars2ps, ps2pars
 from cobaya_kite.emulator.catalogue import shipped_names
@@ -34,70 +35,32 @@ def peer(p: np.ndarray, function: Callable = PREDICT) -> Callable[[], Any]:
     return lambda: function(theirs).block_until_ready()
 
 
-def against(name: str, ours: Callable, baseline: str, theirs: Callable, number: int = 1) -> Case:
-    mine, other = side_by_side(ours, theirs, number=number, rounds=15 if number > 1 else 3)
-    return name, mine, baseline, other
-
-
 def spectra() -> list[Case]:
-    found = []
+    found, many = [], paper_points(100_000)
     for count, number in ((1, 300), (100, 10), (1024, 2)):
         p = paper_points(count)[0] if count == 1 else paper_points(count)
-        found.append(
-            against(
-                f"pars2ps, {count} at a time",
-                lambda p=p: pars2ps(p),
-                "cosmopower-jax",
-                peer(p),
-                number,
-            )
-        )
-    many = paper_points(100_000)
-    found.append(
-        against(
-            "pars2ps, 100,000",
-            lambda: pars2ps(many),
-            "10 x 10,000",
-            lambda: [pars2ps(p) for p in np.split(many, 10)],
-        )
-    )
-    p = paper_points(1024)
-    found.append(
-        against(
-            "pars2ps, 1024 at a time",
-            lambda: pars2ps(p),
-            "its matrix products alone",
-            products_alone(),
-            2,
-        )
-    )
+        name = f"pars2ps, {count} at a time"
+        found.append(against(name, partial(pars2ps, p), "cosmopower-jax", peer(p), number))
+    found.append(against(name, partial(pars2ps, p), "its matrix products alone", products_alone()))
+    found.append(tenfold("pars2ps, 100,000", pars2ps, many))
     for name in shipped_names():
         model = load_model(name)
         point = model.parameters_at(model.domain.core.mean(axis=0))
         del point["cosmomc_theta"]
-        found.append(
-            against(
-                f"{name}: five spectra to {model.lmax}",
-                lambda m=model, q=point: m.spectra(**q),
-                "cosmopower-jax, TT",
-                peer(many[0]),
-                100,
-            )
-        )
-    for count, number in ((1, 20), (100, 2)):
-        s = pars2ps(many[:count])
-        found.append(
-            against(
-                f"ps2pars, {count} at a time",
-                lambda s=s: ps2pars(s),
-                "cosmopower-jax, forward",
-                peer(many[:count]),
-                number,
-            )
-        )
+        case, ours = f"{name}: five spectra to {model.lmax}", partial(model.spectra, **point)
+        found.append(against(case, ours, "cosmopower-jax, TT", peer(many[0]), 100))
     s = pars2ps(many)
-    ours, tenth = side_by_side(lambda: ps2pars(s), lambda: ps2pars(s[:10_000]), rounds=1)
-    return [*found, ("ps2pars, 100,000", ours, "10 x 10,000", 10 * tenth)]
+    for count, number in ((1, 20), (100, 2)):
+        case, ours = f"ps2pars, {count} at a time", partial(ps2pars, s[:count])
+        found.append(against(case, ours, "cosmopower-jax, forward", peer(many[:count]), number))
+    return [*found, tenfold("ps2pars, 100,000", ps2pars, s)]
+
+
+def tenfold(name: str, function: Callable, rows: np.ndarray) -> Case:
+    def in_parts() -> list:
+        return [function(part) for part in np.split(rows, 10)]
+
+    return against(name, partial(function, rows), "10 x 10,000", in_parts, rounds=2)
 
 
 def products_alone() -> Callable[[], Any]:
@@ -196,6 +159,9 @@ def steps() -> list[Case]:
     for name, params, spectra in (
         ("H0, TT-lite", main, "TT"),
         ("theta, TT-lite", bare, "TT"),
+        ("theta, TT-lite, the preset's derived parameters", preset, "TT"),
+        ("H0, TE-lite", main, "TE"),
+        ("H0, EE-lite", main, "EE"),
         ("H0, TTTEEE-lite", main, "TTTEEE"),
     ):
         ours = stepper(params, Kite, {f"cobaya_kite.planck_lite.{spectra}": None})
@@ -217,15 +183,8 @@ def steps() -> list[Case]:
     whole, idle, theirs = side_by_side(
         full, stepper(preset, Idle, asks), peer(paper_points(1)[0]), number=200, rounds=15
     )
-    return [
-        *found,
-        (
-            "Kite's share of a step: theta, 5 spectra, derived, BAO, growth",
-            whole - idle,
-            "cosmopower-jax, TT",
-            theirs,
-        ),
-    ]
+    name = "Kite's share of a step: theta, 5 spectra, derived, BAO, growth"
+    return [*found, Case(name, whole - idle, "cosmopower-jax, TT", theirs, allocated(full))]
 
 
 def cases() -> list[Case]:

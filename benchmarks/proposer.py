@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from cobaya import get_model
 from cobaya.sampler import get_sampler
-from sampler_jobs import cpu, effective_size, fast, ideal, job, stock
+from sampler_jobs import effective_size, fast, ideal, job, stock
 from scipy.optimize import minimize
+from timing import Case, allocated, cpu
 
 from cobaya_kite import propose
 from cobaya_kite.inputs import read_input, with_theory
@@ -15,13 +16,17 @@ from cobaya_kite.inputs import read_input, with_theory
 ROWS, SEEDS = 4000, 4
 
 
-def cases() -> list[tuple[str, float, str, float]]:
+def cases() -> list[Case]:
     """The proposer against Cobaya's minimizer, which gives no covariance. Both set up the model."""
     info = job()
     no_camb = with_theory(info, "kite", {"outside": "reject"})
     ours = cpu(lambda: propose(info))
     theirs = cpu(lambda: get_sampler({"minimize": {"seed": 1}}, get_model(no_camb)).run())
-    return [("propose, TT-lite", ours, "Cobaya's minimize", theirs)]
+    return [
+        Case(
+            "propose, TT-lite", ours, "Cobaya's minimize", theirs, allocated(lambda: propose(info))
+        )
+    ]
 
 
 def stock_figures(info: dict[str, Any], best: float, **options: Any) -> tuple[float, float]:
@@ -40,8 +45,6 @@ def stock_figures(info: dict[str, Any], best: float, **options: Any) -> tuple[fl
 
 
 def main() -> None:
-    for name, ours, other, theirs in cases():
-        print(f"{name}: {ours:.2f} s (target 1 s); {other}: {theirs:.2f} s")
     info = job()
     chain = fast(info, ess=100_000)[0].samples(to_getdist=True)
     with tempfile.TemporaryDirectory() as folder:

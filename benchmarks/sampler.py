@@ -7,28 +7,25 @@ COBAYA_PACKAGES_PATH.
 """
 
 import os
-import resource
-import subprocess
-import sys
 import tempfile
 
 from cobaya.output import get_output
 from sampler_jobs import JOBS, effective_size, fast, ideal, job, stock
 from sampler_peers import emcee_run, nautilus_run
-from timing import Case
-
-from cobaya_kite.files import shipped
+from timing import Case, allocated
 
 
 def against_mcmc(name: str) -> Case:
     info, slow = job(name), "DESI" in name
+    ess = 4000 if slow else 10_000
     with tempfile.TemporaryDirectory() as folder:
-        sampler, seconds = fast(info, get_output(f"{folder}/run"), ess=4000 if slow else 10_000)
+        sampler, seconds = fast(info, get_output(f"{folder}/run"), ess=ess)
     posterior = sampler.samples(to_getdist=True)
     start, options = ideal(info, posterior)
     chain, baseline = stock(start, 2500 if slow else 6000, 1, learn_proposal=False, **options)
     ours = seconds / effective_size(posterior)
-    return f"KiteSampler, {name}, a sample", ours, "mcmc", baseline / effective_size(chain)
+    theirs, memory = baseline / effective_size(chain), allocated(lambda: fast(info, ess=ess))
+    return Case(f"KiteSampler, {name}, a sample", ours, "mcmc", theirs, memory)
 
 
 def against_peers() -> list[Case]:
@@ -40,34 +37,17 @@ def against_peers() -> list[Case]:
         "nautilus-sampler": nautilus_run(info, n_live=250, n_networks=1)[:2],
     }
     case, ours = "KiteSampler, TT-lite, a sample, no files", seconds / effective_size(posterior)
-    return [(case, ours, name, spent / size) for name, (size, spent) in peers.items()]
+    memory = allocated(lambda: fast(info))
+    return [Case(case, ours, name, spent / size, memory) for name, (size, spent) in peers.items()]
 
 
 def scaling() -> Case:
     small, large = (fast(job(), ess=ess)[1] for ess in (20_000, 200_000))
-    return "KiteSampler, 200,000 samples", large, "10 runs of 20,000", 10 * small
-
-
-def whole_command() -> Case:
-    def seconds(*arguments: str) -> float:
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        with tempfile.TemporaryDirectory() as folder:
-            subprocess.run(
-                [sys.executable, *arguments], cwd=folder, check=True, capture_output=True
-            )
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(before[:2])
-
-    ours = seconds("-m", "cobaya", "run", str(shipped("examples") / "kite_tt_lite_fast.yaml"))
-    baseline = seconds("-c", "import cobaya.run")
-    return "cobaya-run kite_tt_lite_fast.yaml", ours, "import cobaya.run", baseline
+    memory = allocated(lambda: fast(job(), ess=200_000))
+    return Case("KiteSampler, 200,000 samples", large, "10 runs of 20,000", 10 * small, memory)
 
 
 def cases() -> list[Case]:
-    """Each case's name and seconds, and its baseline's. Samplers' are per effective sample."""
+    """Times are for one effective sample."""
     names = [name for name in JOBS if "DESI" not in name or os.getenv("COBAYA_PACKAGES_PATH")]
-    return [*map(against_mcmc, names), *against_peers(), scaling(), whole_command()]
-
-
-if __name__ == "__main__":
-    for name, ours, other, theirs in cases():
-        print(f"{name:<52}{ours:10.3g} s   {other:<18}{theirs:10.3g} s   ratio {theirs / ours:.3g}")
+    return [*map(against_mcmc, names), *against_peers(), scaling()]

@@ -1,14 +1,13 @@
 """The inputs and the stock runs that the sampler's and the proposer's benchmarks share."""
 
 import logging
-import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from cobaya import get_model
 from cobaya.sampler import get_sampler
 from getdist import MCSamples
+from timing import cpu
 
 from cobaya_kite.files import shipped
 from cobaya_kite.inputs import read_input, with_theory
@@ -31,13 +30,6 @@ def job(name: str = "TT-lite") -> dict[str, Any]:
     main = read_input(shipped("examples") / "kite_tt_lite.yaml")
     info = {key: main[key] for key in ("theory", "params", "prior") if key in main}
     return info | {"likelihood": dict.fromkeys(JOBS[name]), "debug": logging.ERROR}
-
-
-def cpu(action: Callable[[], Any]) -> float:
-    """CPU seconds, which other work on the machine changes least."""
-    start = time.process_time()
-    action()
-    return time.process_time() - start
 
 
 def effective_size(samples: MCSamples) -> float:

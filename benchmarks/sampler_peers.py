@@ -7,8 +7,8 @@ import nautilus
 import numpy as np
 from cobaya import get_model
 from getdist import MCSamples
-from sampler_jobs import cpu
 from threadpoolctl import threadpool_limits
+from timing import cpu
 
 from cobaya_kite.inference.posterior import Posterior
 

@@ -5,7 +5,6 @@ Needs `pip install -e '.[train,bench]'`, COBAYA_PACKAGES_PATH, and a quiet machi
 
 import importlib
 import json
-import resource
 import subprocess
 import sys
 
@@ -26,29 +25,20 @@ def duration(seconds: float) -> str:
 
 
 def measure(group: str) -> None:
-    cases = importlib.import_module(group).cases()
-    peak = max(
-        resource.getrusage(who).ru_maxrss
-        for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
-    )
-    print("\n" + json.dumps([cases, peak / 1024]))
+    print("\n" + json.dumps(importlib.import_module(group).cases()))
 
 
 def main(groups: list[str]) -> None:
-    print("| case | Kite | baseline | its time | baseline / Kite | group's peak memory |")
+    print("| case | Kite | baseline | its time | baseline / Kite | peak memory |")
     print("| --- | --- | --- | --- | --- | --- |")
     for group in groups or GROUPS:
         output = subprocess.run(
             [sys.executable, __file__, "--measure", group], check=True, stdout=subprocess.PIPE
         ).stdout
-        cases, peak = json.loads(output.splitlines()[-1])
-        for i, (name, ours, baseline, theirs) in enumerate(cases):
-            memory = "" if i else f"{peak:.0f} MB"
-            print(
-                f"| {name} | {duration(ours)} | {baseline} | {duration(theirs)} |"
-                f" {theirs / ours:.3g} | {memory} |",
-                flush=True,
-            )
+        for name, ours, baseline, theirs, megabytes in json.loads(output.splitlines()[-1]):
+            memory = f"{megabytes:.{2 if megabytes < 10 else 0}f} MB"
+            cells = name, duration(ours), baseline, duration(theirs), f"{theirs / ours:.3g}", memory
+            print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

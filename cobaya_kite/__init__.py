@@ -3,16 +3,16 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, so that `import cobaya_kite` costs neither NumPy nor Cobaya.
 _HOMES = {
     "DomainError": "errors",
     "Kite": "theory",
     "KiteError": "errors",
-    "KiteSampler": "inference.sampler",
+    "KiteSampler": "sampling.component",
     "Model": "emulator.model",
-    "encode": "inference.encode",
+    "encode": "encoding.api",
     "load_model": "emulator.catalogue",
     "pars2ps": "paper",
     "propose": "inference.propose",

@@ -44,10 +44,11 @@ def atomic(path: str | Path) -> Iterator[Path]:
             scratch.unlink()
 
 
-def writable_folder(folder: Path) -> Path:
-    """`folder`, made if need be, once it is known to take files."""
+def writable_folder(folder: Path, make: bool = True) -> Path:
+    """`folder`, once it is known to take files."""
     with _writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
+        if make:
+            folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     return folder
 

@@ -1,11 +1,10 @@
 """Lines, cells and numbers of the text files that users bring."""
 
 import csv
+import json
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-
-from charset_normalizer import from_bytes
 
 from .errors import InputError
 
@@ -19,7 +18,7 @@ MAX_TITLE_LINES = 200
 
 
 def read_lines(path: str | Path, max_megabytes: int) -> list[str]:
-    """The lines of a UTF-8, UTF-16 or Windows-1252 file."""
+    """The lines of a text file."""
     limit = max_megabytes * 10**6
     try:
         with open(path, "rb") as file:
@@ -28,8 +27,8 @@ def read_lines(path: str | Path, max_megabytes: int) -> list[str]:
         raise InputError(f"it cannot be read ({error.strerror}): check the path") from None
     if len(raw) > limit:
         raise InputError(f"it is over the limit of {max_megabytes} MB: bin the data")
-    match = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    text = "\0" if match is None else str(match)
+    # Bytes of an older encoding can stand only in titles, where replacing them loses nothing.
+    text = raw.decode(json.detect_encoding(raw), errors="replace")
     if "\0" in text:
         raise InputError("it is not text: save it as CSV in UTF-8")
     return re.split(r"\r\n?|\n", text.translate(SPELLINGS))

@@ -4,6 +4,7 @@ import signal
 from pathlib import Path
 
 import pytest
+import yaml
 from cobaya.model import get_model
 from hypothesis import settings
 
@@ -14,15 +15,7 @@ settings.load_profile("kite")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 ROOT = Path(__file__).parents[1]
-# The main job's posterior with a plain camb block.
-WITH_CAMB = {
-    "ombh2": (0.022092, 0.000211),
-    "omch2": (0.12161, 0.00212),
-    "H0": (66.465, 0.912),
-    "ns": (0.95938, 0.00574),
-    "logA": (3.0528, 0.0154),
-    "tau": (0.05698, 0.00719),
-}
+WITH_CAMB = yaml.safe_load((ROOT / "tests" / "camb_posterior.yaml").read_text())
 
 
 @pytest.fixture(scope="session", autouse=True)

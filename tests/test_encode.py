@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from cobaya_kite import DomainError, KiteError, encode, load_model
 from cobaya_kite.cli import main
-from cobaya_kite.inference.encode import estimate_from_likelihoods
+from cobaya_kite.encoding.api import estimate_from_likelihoods
 from cobaya_kite.planck_lite import TT, PlanckLite
 
 PACKAGES = os.environ.get("COBAYA_PACKAGES_PATH")

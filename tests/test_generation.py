@@ -127,7 +127,7 @@ def test_other_settings_are_not_mixed_in(unbroken, tmp_path, capsys, monkeypatch
     assert main(arguments(other, unbroken)) == 2
     assert "another camb_settings" in capsys.readouterr().err
     other.write_text(yaml.safe_dump(RECIPE | {"max_runs": 21}))
-    monkeypatch.setattr("cobaya_kite.training.generate.version", lambda _: "9.9")
+    monkeypatch.setattr("cobaya_kite.training.generate.identify_camb", lambda: "9.9")
     assert main(arguments(other, unbroken)) == 2
     assert "CAMB 9.9 is installed" in capsys.readouterr().err
 

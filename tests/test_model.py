@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cobaya_kite import DomainError, KiteError, load_model, pars2ps, ps2pars
+from cobaya_kite.cli import main
 from cobaya_kite.paper import BOX
 from cobaya_kite.training.runs import read_runs
 
@@ -268,3 +269,33 @@ def test_a_card_saved_by_a_windows_editor_still_opens(tmp_path, lcdm, planck):
 def test_a_large_batch_equals_its_parts():
     points = np.random.default_rng(0).uniform(*np.transpose(list(BOX.values())), (5000, 6))
     np.testing.assert_allclose(pars2ps(points)[4000:], pars2ps(points[4000:]), rtol=1e-5)
+
+
+@pytest.mark.parametrize("value", [1.01, -3, np.nan])
+def test_a_latent_point_outside_the_cube_is_not_extrapolated(lcdm, value):
+    x = np.array([0, 0, 0, value, 0, 0])
+    for function in (lcdm.spectra_at, lcdm.projector({"tt": np.ones((1, 100))})):
+        for points in (x, [np.zeros(6), x]):
+            with pytest.raises(DomainError, match="for ns is"):
+                function(points)
+
+
+def places(tree, path=()):
+    for key, value in tree.items() if isinstance(tree, dict) else ():
+        yield (*path, key)
+        yield from places(value, (*path, key))
+
+
+@given(st.data(), st.sampled_from([None, "", "0,5", [], {}, -1, 1e308, True, ...]))
+def test_a_card_with_any_entry_changed_works_or_is_refused(tmp_path_factory, data, junk):
+    folder = tmp_path_factory.mktemp("card")
+    shutil.copytree(ROOT / "tests" / "released" / "0.1.0" / "model", folder, dirs_exist_ok=True)
+    node = card = json.loads((folder / "card.json").read_text())
+    *parents, key = data.draw(st.sampled_from(list(places(card))))
+    for parent in parents:
+        node = node[parent]
+    node.pop(key) if junk is ... else node.update({key: junk})
+    (folder / "card.json").write_text(json.dumps(card))
+    status = main(["models", str(folder)])
+    defining = [*parents, key][0] in ("domain", "camb_settings", "lmax", "spectra", "checksum")
+    assert status in ((2,) if defining else (0, 2))

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from cobaya_kite.inference.weights import pareto_shape, whole_numbers
+from cobaya_kite.sampling.weights import pareto_shape, whole_numbers
 
 
 def normal(x, mean=0.0, sigma=1.0):

@@ -1,6 +1,11 @@
 """What the theory does at and beyond its limits: CAMB's answer, or an error with the reason."""
 
+import json
 import logging
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import camb
 import numpy as np
@@ -11,6 +16,7 @@ from cobaya.model import get_model
 from cobaya_kite import load_model
 from cobaya_kite.boltzmann import cache
 from cobaya_kite.emulator.locate import Emulated
+from cobaya_kite.files import shipped
 
 CL = {"Cl": {"tt": 2500, "te": 2500, "ee": 2500}}
 
@@ -220,7 +226,7 @@ def test_linear_lensing_is_other_physics_and_too_far_to_correct(provider_for, pl
 
 
 def test_another_camb_is_checked_like_other_physics(provider_for, planck, monkeypatch):
-    monkeypatch.setattr("cobaya_kite.boltzmann.installation.version", lambda _: "9.9")
+    monkeypatch.setattr("cobaya_kite.boltzmann.installation.identify_camb", lambda: "9.9")
     plain = camb.CAMBdata.get_derived_params
     monkeypatch.setattr(
         camb.CAMBdata,
@@ -231,3 +237,50 @@ def test_another_camb_is_checked_like_other_physics(provider_for, planck, monkey
     assert provider_for(planck, {"rdrag": None}).get_param("rdrag") == pytest.approx(
         expected, rel=2e-5
     )
+
+
+def test_a_changed_camb_that_keeps_its_version_number_is_noticed(tmp_path, planck):
+    package = shutil.copytree(Path(camb.__file__).parent, tmp_path / "camb")
+    with (package / "__init__.py").open("a") as file:
+        file.write(
+            "\n_plain = CAMBdata.get_derived_params\nCAMBdata.get_derived_params = "
+            "lambda self: _plain(self) | {'rdrag': 1.01 * _plain(self)['rdrag']}\n"
+        )
+    info = {
+        "theory": {"kite": None},
+        "likelihood": {"one": None},
+        "params": planck | {"rdrag": None},
+    }
+    code = f"import cobaya; print(cobaya.get_model({info}).logposterior([]).derived[0])"
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, check=True, capture_output=True, text=True
+    )
+    expected = 1.01 * load_model().derived(["rdrag"], **planck)["rdrag"]
+    assert float(done.stdout.split()[-1]) == pytest.approx(expected, rel=2e-5)
+
+
+def test_a_parameter_of_another_dark_energy_is_not_left_to_a_likelihood(planck):
+    info = {
+        "theory": {"kite": {"extra_args": {"dark_energy_model": "AxionEffectiveFluid"}}},
+        "likelihood": {"prior_on_it": "lambda fde_zc: -fde_zc"},
+        "params": planck | {"fde_zc": sampled(0.05, 0, 0.2), "rdrag": None},
+    }
+    with pytest.raises(LoggedError, match="not the sampled fde_zc"):
+        get_model(info)
+
+
+def test_kite_claims_every_parameter_that_camb_takes(provider_for, planck):
+    claimed = provider_for(planck, {"rdrag": None}).model.theory["kite"].get_can_support_params()
+    # These two are tables, which no sampler can give.
+    assert camb.get_valid_numerical_params() - set(claimed) == {"wde_a_array", "wde_w_array"}
+
+
+def test_an_inaccurate_model_is_refused_unless_that_is_allowed(provider_for, planck, tmp_path):
+    folder = shutil.copytree(shipped("trained") / "lcdm", tmp_path / "m")
+    card = json.loads((folder / "card.json").read_text())
+    card["accuracy"]["core"]["chi2_median"] = 7
+    (folder / "card.json").write_text(json.dumps(card))
+    with pytest.raises(LoggedError, match="median chi2 of 7, and max_error_chi2 is 1"):
+        provider_for(planck, CL, model=str(folder))
+    allowed = provider_for(planck, CL, model=str(folder), max_error_chi2=10)
+    np.testing.assert_equal(allowed.get_Cl(), provider_for(planck, CL).get_Cl())

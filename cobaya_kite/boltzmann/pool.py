@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 import uuid
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache, partial
 from typing import Any, TypeVar
@@ -40,6 +41,7 @@ def in_parallel(
     function: Callable[[Any], Result], tasks: Mapping[Key, Any], workers: int
 ) -> Iterator[tuple[Key, Result]]:
     """Yield each task's key and result as it finishes. Leaving the loop ends the workers."""
+    warnings.filterwarnings("ignore", r"\d+ tasks .* (cancelled|not used)", module="joblib")
     with joblib.parallel_config("loky", inner_max_num_threads=1, initializer=_follow_parent):
         pool = joblib.Parallel(
             min(workers, len(tasks)), return_as="generator_unordered", batch_size=1

@@ -2,15 +2,15 @@
 
 import argparse
 import json
-import math
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cobaya_kite.cli.console import decimals
 from cobaya_kite.errors import KiteError
 
 if TYPE_CHECKING:
-    from cobaya_kite.inference.encode_result import Estimate
+    from cobaya_kite.encoding.estimate import Estimate
 
 _PASSED_ON = ("model", "covariance", "lmin", "lmax", "form", "units", "spectrum", "columns")
 
@@ -50,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     priors = _priors(args.prior)
-    from cobaya_kite.inference.encode import encode
+    from cobaya_kite.encoding.api import encode
 
     estimate = encode(args.files, priors=priors, **{key: getattr(args, key) for key in _PASSED_ON})
     print(json.dumps(estimate.to_dict(), indent=2) if args.json else _text(estimate))
@@ -84,7 +84,7 @@ def _text(estimate: "Estimate") -> str:
         error = estimate.errors[name]
         if name == "As":
             name, value, error = "1e9 As", 1e9 * value, 1e9 * error
-        digits = max(0, 1 - math.floor(math.log10(error)))
+        digits = decimals(error)
         lines.append(f"{name:<13}{value:>10.{digits}f} +- {error:.{digits}f}")
     return "\n".join([*lines, "", _goodness(estimate), *estimate.notes])
 

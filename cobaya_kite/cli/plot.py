@@ -4,7 +4,7 @@ import argparse
 import json
 import logging
 
-from cobaya_kite.cli.propose import with_error
+from cobaya_kite.cli.console import with_error
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,11 +1,9 @@
 """`kite propose INPUT`: a Cobaya input that starts at the posterior, with its covmat."""
 
 import argparse
-import contextlib
 import json
-import logging
-import math
-import sys
+
+from cobaya_kite.cli.console import cobaya_on_stderr, with_error
 
 _FIGURES = ("point", "errors", "minuslogpost", "start", "from_encoder", "notes")
 
@@ -27,11 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from cobaya_kite.inference.propose import propose
 
-    # Cobaya logs an error as well as raising it, and the command prints it once.
-    warnings = logging.StreamHandler(sys.stderr)
-    warnings.addFilter(lambda record: record.levelno < logging.ERROR)
-    logging.basicConfig(handlers=[warnings], format="%(message)s")
-    with contextlib.redirect_stdout(sys.stderr):
+    with cobaya_on_stderr():
         options = {key: getattr(args, key) for key in ("force", "exact", "packages_path")}
         result = propose(args.input, args.output, **options)
     if args.json:
@@ -43,12 +37,3 @@ def run(args: argparse.Namespace) -> None:
     for name, value in result.point.items():
         print(f"{name:<{width}}  {with_error(value, result.errors[name])}")
     print("", *result.notes, f"Wrote {result.files[0]} and {result.files[1]}.", sep="\n")
-
-
-def with_error(value: float, error: float) -> str:
-    """`value +- error`, both to the error's second significant digit."""
-    power = math.floor(math.log10(max(abs(value), error)))
-    if power < -4:
-        return f"({with_error(value / 10**power, error / 10**power)})e{power}"
-    places = max(0, 1 - math.floor(math.log10(error)))
-    return f"{value:.{places}f} +- {error:.{places}f}"

@@ -4,8 +4,10 @@ import argparse
 import json
 import re
 import sys
-from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
+
+from cobaya_kite.cli.console import cobaya_on_stderr
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -50,12 +52,10 @@ def run(args: argparse.Namespace) -> int:
     from cobaya_kite.training.pipeline import Training, require_keras
     from cobaya_kite.training.source import recipe_for
 
-    def say(text: str) -> None:
-        print(text, file=sys.stderr if args.json else sys.stdout, flush=True)
-
+    say = partial(print, file=sys.stderr if args.json else sys.stdout, flush=True)
     if not args.shard:
         require_keras()
-    with redirect_stdout(sys.stderr if args.json else sys.stdout):
+    with cobaya_on_stderr():
         recipe = recipe_for(args.input, args.output, args.workers, say)
     recipe = recipe.adjusted(args.max_runs, args.epochs)
     training = Training(recipe, args.output, args.workers, say)

@@ -2,9 +2,9 @@
 
 import argparse
 import json
-import sys
-from contextlib import redirect_stdout
 from dataclasses import asdict
+
+from cobaya_kite.cli.console import cobaya_on_stderr
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,8 +45,7 @@ def run(args: argparse.Namespace) -> int:
     from cobaya_kite.inference.verify import verify
 
     options = ("tolerance", "own_accuracy", "burn_in", "seed", "workers", "packages_path")
-    # Cobaya logs to standard output, which is kept for the figures.
-    with redirect_stdout(sys.stderr):
+    with cobaya_on_stderr():
         result = verify(args.root, args.points, **{name: getattr(args, name) for name in options})
     if args.json:
         print(json.dumps(asdict(result) | {"passed": result.passed}, indent=1))

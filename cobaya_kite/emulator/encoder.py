@@ -34,13 +34,13 @@ class Encoder:
         x = np.clip(x, -1, 1)
         target = spectra @ self.windows.T
         steps = _STEP * np.eye(d)
-        around = decoder((x[:, None] + np.vstack([steps, -steps])).reshape(-1, d))
+        around = decoder.unchecked((x[:, None] + np.vstack([steps, -steps])).reshape(-1, d))
         around = around.reshape(n, 2, d, -1)
         jacobian = (around[:, 0] - around[:, 1]) / (2 * _STEP)
         gain = np.linalg.solve(jacobian @ jacobian.transpose(0, 2, 1), jacobian)
         for _ in range(_POLISH_STEPS):
             x = np.clip(x, -_LIMIT, _LIMIT)
-            x += (gain @ (target - decoder(x))[..., None])[..., 0]
+            x += (gain @ (target - decoder.unchecked(x))[..., None])[..., 0]
         return x
 
     def arrays(self) -> dict:

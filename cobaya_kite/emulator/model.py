@@ -99,7 +99,7 @@ class Model:
         self._known(windows, self.spectra_names, "spectrum")
         self._reachable(max(window.shape[1] for window in windows.values()) - 1)
         with one_thread():
-            return Projector(self.decoder, windows, self.domain.core.mean(axis=0))
+            return Projector(self.decoder, windows, self.domain)
 
     def encode(self, spectra: np.ndarray, polish: bool = True) -> np.ndarray:
         """Latent points (n, d) for the card's "encodes" spectrum, given from multipole 2."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from cobaya_kite.emulator.decoder import Decoder, chunked
+from cobaya_kite.emulator.domain import Domain
 from cobaya_kite.emulator.threads import one_thread
 from cobaya_kite.emulator.values import Latent, as_latent
 
@@ -16,9 +17,8 @@ class Projector:
     the centre of the domain, so that float32 rounding stays far below any data's noise.
     """
 
-    def __init__(
-        self, decoder: Decoder, windows: Mapping[str, np.ndarray], centre: np.ndarray
-    ) -> None:
+    def __init__(self, decoder: Decoder, windows: Mapping[str, np.ndarray], domain: Domain) -> None:
+        self._domain = domain
         self._parts, blocks = [], []
         for name, window in windows.items():
             head = decoder.heads[name]
@@ -34,7 +34,7 @@ class Projector:
         self.matrix = np.vstack(blocks)
         self._matrix32 = self.matrix.astype(np.float32)
         self._centre = np.zeros(len(self.matrix), np.float32)
-        self._centre = self.coefficients(centre)
+        self._centre = self.coefficients(domain.core.mean(axis=0))
         self.mean = self._centre @ self.matrix
 
     def of_latent(self, x: Latent, features: np.ndarray | None = None) -> np.ndarray:
@@ -56,6 +56,10 @@ class Projector:
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         """Shape (m,) or (n, m)."""
+        return self.unchecked(self._domain.checked(x))
+
+    def unchecked(self, x: np.ndarray) -> np.ndarray:
+        """The same, reaching a little beyond the cube for finite differences at its faces."""
         coefficients = self.coefficients(x)
         if coefficients.ndim == 1:
             return self.mean + coefficients.dot(self._matrix32)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from cobaya_kite.emulator.decoder import SPECTRA
 from cobaya_kite.errors import KiteError
 from cobaya_kite.files import write_bytes, write_text
 
@@ -28,16 +29,27 @@ def read_card(folder: Path) -> dict[str, Any]:
         card = json.loads(_read(path))
         version = int(card["format_version"])
         if version == FORMAT_VERSION:
-            missing = {"name", "weights", "checksum", "accuracy", *_DEFINING} - set(card)
-            if missing:
-                raise KeyError(*missing)
+            _check_entries(card)
             return card
-    except (KeyError, RecursionError, TypeError, ValueError) as error:
+    except (KeyError, OverflowError, RecursionError, TypeError, ValueError) as error:
         raise KiteError(f"{path} is damaged ({type(error).__name__}: {error}). {_REMEDY}") from None
     raise KiteError(
         f"The model in {folder} has format version {version}, and this Kite reads version "
         f"{FORMAT_VERSION}. Upgrade cobaya-kite to open a model of a newer format."
     )
+
+
+def _check_entries(card: Mapping[str, Any]) -> None:
+    """Those that the checksum covers must be there, and the others must be of their type."""
+    for key in (*_DEFINING, "weights", "checksum"):
+        if key not in card:
+            raise KeyError(key)
+    core = dict(card["accuracy"]["core"])
+    figures = [core[key] for key in ("runs", "chi2_median", "chi2_max")]
+    figures += [value for key, value in core.items() if "chi2" in key or key[:2] in SPECTRA]
+    figures += [card["training"]["runs"], *dict(core["greatest_fractional_error"]).values()]
+    if not (isinstance(card["name"], str) and all(type(x) in (int, float) for x in figures)):
+        raise TypeError("the name must be text, and the figures numbers")
 
 
 def read_arrays(folder: Path, card: Mapping[str, Any], *groups: str) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""From data to a checked posterior: encoding, proposing, sampling and verifying."""
+"""A Cobaya posterior: evaluating it in batches, finding its peak, and checking a chain of it."""

@@ -10,6 +10,8 @@ from cobaya.model import Model
 from cobaya_kite.errors import KiteError
 
 Columns = dict[str, Any]
+# `Posterior.evaluate`, or a function that shares its work among processes.
+Evaluate = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 class Posterior:

@@ -1,6 +1,5 @@
 """A Cobaya input that starts at its posterior's peak, with the covariance there."""
 
-import os
 import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from cobaya.tools import deepcopy_where_possible, has_non_yaml_reproducible
 from cobaya.yaml import yaml_dump
 
 from cobaya_kite.errors import KiteError
-from cobaya_kite.files import write_text
+from cobaya_kite.files import writable_folder, write_text
 from cobaya_kite.inference.chain import write_covmat
 from cobaya_kite.inference.peak import Peak
 from cobaya_kite.inference.posterior import Posterior
@@ -123,8 +122,7 @@ def _destinations(path: Path, original: Path | None, info: dict, force: bool) ->
         raise KiteError(f"Cobaya would not read {path}; give a name that ends in .yaml")
     if original and path.exists() and path.samefile(original):
         raise KiteError(f"{path} is the original, which is never replaced; give another name")
-    if not os.access(path.parent, os.W_OK):
-        raise KiteError(f"cannot write in {path.parent}; give an output in a writable folder")
+    writable_folder(path.parent, make=False)
     if not force and (taken := [file for file in files if file.exists()]):
         raise KiteError(f"{taken[0]} exists; give another output, or --force to replace it")
     if has_non_yaml_reproducible(info):

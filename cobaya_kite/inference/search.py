@@ -8,9 +8,8 @@ from tqdm import tqdm
 
 from cobaya_kite.emulator.threads import one_thread
 from cobaya_kite.errors import KiteError
-from cobaya_kite.inference.importance import Evaluate
 from cobaya_kite.inference.peak import Peak, climb, other_peaks
-from cobaya_kite.inference.posterior import Posterior
+from cobaya_kite.inference.posterior import Evaluate, Posterior
 from cobaya_kite.inference.start import encoder_start, reference
 
 MAX_TRIES = 1000

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.optimize import least_squares
 
+from cobaya_kite.emulator.catalogue import load_model
+from cobaya_kite.encoding.api import estimate_from_likelihoods
 from cobaya_kite.inference.posterior import Posterior
 
 
@@ -31,9 +33,6 @@ def encoder_start(posterior: Posterior, fallback: np.ndarray) -> np.ndarray | No
     theory = posterior.kite or next((t for t in theories.values() if _is_camb(t)), None)
     if theory is None:
         return None
-    from cobaya_kite.emulator.catalogue import load_model
-    from cobaya_kite.inference.encode import estimate_from_likelihoods
-
     renames = getattr(theory, "renames", None) or {}
     parts = [theory, *theory._helpers.values()]
     camb_names = {name: renames.get(name, name) for part in parts for name in part.input_params}

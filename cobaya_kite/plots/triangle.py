@@ -1,6 +1,5 @@
 """GetDist's triangle plot of one or more chains, above a table of constraints."""
 
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +13,7 @@ from matplotlib.mathtext import MathTextParser
 
 from cobaya_kite.chains import chain_root, choose_parameters, load_chain, restricted
 from cobaya_kite.errors import KiteError
-from cobaya_kite.files import atomic
+from cobaya_kite.files import atomic, writable_folder
 
 MAX_CHAINS = 8
 MAX_PARAMETERS = 40
@@ -38,8 +37,7 @@ def plot_triangle(
     if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
         raise KiteError(f"the plot's name, {path}, must end in a format such as .png or .pdf")
     loaded = [load_chain(root, burn_in) for root in names]
-    if not os.access(path.parent, os.W_OK):
-        raise KiteError(f"cannot write in {path.parent}; give an output in a writable folder")
+    writable_folder(path.parent, make=False)
     params = choose_parameters(loaded, params)
     if len(params) > MAX_PARAMETERS:
         raise KiteError(f"a plot takes {MAX_PARAMETERS} parameters at most; choose with --params")

@@ -6,6 +6,8 @@ model: null
 #   reject: give it zero likelihood, which cuts the prior at the domain
 #   error: stop
 outside: camb
+# Refuse a model whose spectra missed CAMB's by more than this median chi2 on its held-out runs.
+max_error_chi2: 1
 # As for CAMB. Settings that the model does not already meet are corrected by CAMB at a reference
 # point and checked at others, or refused.
 extra_args:

@@ -1,7 +1,6 @@
 """The Cobaya theory: a shell around `StandIn`. Its defaults are in Kite.yaml."""
 
 import functools
-import re
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
@@ -10,17 +9,17 @@ from cobaya.log import LoggedError, get_logger
 from cobaya.theories.cosmo import BoltzmannBase
 from cobaya.tools import Pool1D, Pool2D, str_to_list
 
-from cobaya_kite import __version__
 from cobaya_kite.boltzmann.installation import use_camb
-from cobaya_kite.boltzmann.run import CambFailure
+from cobaya_kite.boltzmann.run import CambFailure, class_parameters
 from cobaya_kite.emulator.cosmology import DERIVED
 from cobaya_kite.emulator.decoder import SPECTRA
 from cobaya_kite.emulator.redshift import BACKGROUND, GROWTH_PRODUCTS, RedshiftProducts
 from cobaya_kite.errors import KiteError
 from cobaya_kite.theory.needs import Needs
 from cobaya_kite.theory.products import BandPowers, conversions
-from cobaya_kite.theory.spelling import INPUTS, near_misses
+from cobaya_kite.theory.spelling import INPUTS, near_misses, refuse_unused
 from cobaya_kite.theory.stand_in import Batch, StandIn
+from cobaya_kite.theory.version import refuse_another_model, version_with
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 _LACKING = (
@@ -62,12 +61,14 @@ class Kite(BoltzmannBase):
     file_base_name = "Kite"
     model: Any  # the option until set-up ends, and then the model itself
     outside: str
+    max_error_chi2: float
     external_primordial_pk: bool
     use_non_linear_ratio: bool
     stand_in: StandIn
     version: Any
     input_params: Any
 
+    @_stopping
     def initialize(self) -> None:
         super().initialize()
         for option in ("external_primordial_pk", "use_non_linear_ratio"):
@@ -78,12 +79,15 @@ class Kite(BoltzmannBase):
         self._requested_model, self._recorded_version = self.model, self.version
         self._was_run_before = isinstance(self.input_params, list)
         self._suspects: list[str] = []
+        self._camb = use_camb(self.path, self.packages_path)
+        # A parameter of CAMB's that Kite did not claim could go unheeded.
+        self._inputs = (*INPUTS, *sorted(class_parameters(self.extra_args).difference(INPUTS)))
 
     def get_allow_agnostic(self) -> bool:
         return False
 
     def get_can_support_params(self) -> list[str]:
-        return [*self._with_renames(INPUTS), *near_misses()]
+        return [*self._with_renames(self._inputs), *near_misses()]
 
     def get_can_provide_params(self) -> list[str]:
         required = str_to_list(getattr(self, "requires", None) or [])
@@ -97,7 +101,9 @@ class Kite(BoltzmannBase):
         return [*names, *(name for name, meaning in self.renames.items() if meaning in names)]
 
     def initialize_with_params(self) -> None:
-        self._suspects += [p for p in self.input_params if self.translate_param(p) not in INPUTS]
+        self._suspects += [
+            p for p in self.input_params if self.translate_param(p) not in self._inputs
+        ]
         self.input_params = [p for p in self.input_params if p not in self._suspects]
         super().initialize_with_params()
 
@@ -116,6 +122,7 @@ class Kite(BoltzmannBase):
 
     def needs(self, cobaya_model: Any) -> Needs:
         """What the input asks for, once Cobaya has handed over every requirement."""
+        refuse_unused(self._suspects, cobaya_model)
         constants, requested = cobaya_model.parameterization.constant_params(), self.requested()
         given = [*self.input_params, *sorted(self.input_params_extra)]
         fixed = {self.translate_param(p): float(constants[p]) for p in given if p in constants}
@@ -137,13 +144,14 @@ class Kite(BoltzmannBase):
     @_stopping
     def initialize_with_provider(self, provider: Any) -> None:
         super().initialize_with_provider(provider)
-        self.refuse_misspellings(provider.model)
         needs = self.needs(provider.model)
         self.close()
-        camb = use_camb(self.path, self.packages_path)
-        self.stand_in = StandIn(needs, self._requested_model, self.outside, camb, self.log)
+        options = self._requested_model, self.outside, self.max_error_chi2
+        self.stand_in = StandIn(needs, *options, self._camb, self.log)
         self.model = self.stand_in.model
-        self._refuse_another_model(provider.model)
+        # `cobaya post` may change the model. It alone adds the likelihood `one` to a finished run.
+        if not (self._was_run_before and "one" in provider.model.likelihood):
+            refuse_another_model(self._recorded_version, self.model)
         # Like CAMB, give all the temperature and polarisation spectra, and pp if it was asked for.
         self._spectra = tuple(
             n for n in self.model.spectra_names if n != "pp" or n in needs.spectra
@@ -157,38 +165,8 @@ class Kite(BoltzmannBase):
         self._indices: dict[tuple[str, bytes], np.ndarray] = {}
         self._states.clear()
 
-    def refuse_misspellings(self, cobaya_model: Any) -> None:
-        parameters = cobaya_model.parameterization
-        used = set(cobaya_model.prior.external_dependence).union(
-            *parameters.input_dependencies.values()
-        )
-        for component in cobaya_model.components:
-            used.update(component.input_params, component.get_requirements() or ())
-        for name in self._suspects:
-            if name not in used:
-                meant = near_misses().get(name, "one of " + ", ".join(INPUTS))
-                raise KiteError(
-                    f"Nothing uses the parameter {name!r}, and CAMB has none of that name. Did you"
-                    f" mean {meant!r}?"
-                )
-
-    def _refuse_another_model(self, cobaya_model: Any) -> None:
-        """On resuming, Cobaya passes the chain's version of each component as an option."""
-        # `cobaya post` passes it too, and may change the model. It alone adds the likelihood `one`.
-        post = self._was_run_before and "one" in cobaya_model.likelihood
-        recorded = str(self._recorded_version).partition("+")[2]
-        if recorded and not post and recorded[-12:] != self.model.card["checksum"][:12]:
-            raise KiteError(
-                f"This chain was made with the model {recorded}, and the input now gives"
-                f" {str(self.get_version()).partition('+')[2]}. Restore that model, or start a new"
-                " chain."
-            )
-
     def get_version(self) -> str | None:
-        if not hasattr(self, "stand_in"):
-            return None
-        name = ".".join(re.findall("[a-z0-9]+", self.model.name.lower()) or ["model"])
-        return f"{__version__}+{name}.{self.model.card['checksum'][:12]}"
+        return version_with(self.model) if hasattr(self, "stand_in") else None
 
     @_stopping
     def calculate(self, state: dict[str, Any], want_derived: bool = True, **values: float) -> bool:

@@ -4,9 +4,10 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from cobaya_kite.emulator.catalogue import model_folder, shipped_names
+from cobaya_kite.emulator.catalogue import load_model, model_folder, shipped_names
 from cobaya_kite.emulator.cosmology import SCALARS
 from cobaya_kite.emulator.domain import BASE_PARAMETERS, Domain
+from cobaya_kite.emulator.model import Model
 from cobaya_kite.emulator.redshift import GROWTH_PRODUCTS
 from cobaya_kite.emulator.storage import read_card
 from cobaya_kite.errors import KiteError
@@ -17,21 +18,36 @@ TRAIN_ADVICE = "Train a model for this input with `kite train INPUT -o FOLDER`, 
 _SMALL = 0.01  # of a parameter's range: a fixed value this near the usual one is corrected for
 
 
-def choose_model(needs: Needs, requested: str | os.PathLike | None, camb: str) -> str | os.PathLike:
+def choose_model(needs: Needs, requested: str | os.PathLike | None, camb: str) -> Model:
     """`requested` if it covers the input; otherwise the smallest shipped model that does."""
-    names: list[Any] = list(shipped_names()) if requested is None else [requested]
-    cards = {name: read_card(model_folder(name)) for name in names}
+    if requested is None:
+        cards = {name: read_card(model_folder(name)) for name in shipped_names()}
+        return load_model(_best(cards, needs, camb, TRAIN_ADVICE))
+    model = load_model(requested)
+    advice = f"Leave `model` out to let Kite choose. {TRAIN_ADVICE}"
+    _best({str(requested): model.card}, needs, camb, advice)
+    return model
+
+
+def require_accuracy(model: Model, limit: float) -> None:
+    """Refuse a model whose own errors could move a posterior."""
+    if not isinstance(limit, int | float):
+        raise KiteError(f"max_error_chi2 is {limit!r}; give a number.")
+    figures = model.card["accuracy"]["core"]
+    chi2 = figures.get("survey_chi2_median", figures["chi2_median"])
+    if not chi2 <= limit:
+        raise KiteError(
+            f"The model {model.name!r} misses CAMB's spectra by a median chi2 of {chi2:.3g}, and"
+            f" max_error_chi2 is {limit:g}. Add runs with `kite train --max-runs`; or, for weak"
+            " data, raise that option and check the chain with `kite verify`."
+        )
+
+
+def _best(cards: Mapping[str, Mapping], needs: Needs, camb: str, advice: str) -> str:
     lacks = {name: _lacks(card, needs, camb) for name, card in cards.items()}
-    able = [name for name in names if not lacks[name]]
+    able = [name for name in cards if not lacks[name]]
     if not able:
-        reasons = " ".join(
-            f"The model {str(name)!r} {'; it '.join(lacks[name])}." for name in names
-        )
-        advice = (
-            TRAIN_ADVICE
-            if requested is None
-            else f"Leave `model` out to let Kite choose. {TRAIN_ADVICE}"
-        )
+        reasons = " ".join(f"The model {name!r} {'; it '.join(lacks[name])}." for name in cards)
         raise KiteError(f"No model covers this input. {reasons} {advice}")
     # A model that varies a parameter serves a distant value of it better than a correction does.
     widths = {

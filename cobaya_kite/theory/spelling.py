@@ -5,10 +5,13 @@ what was meant when nothing else in the input uses one.
 """
 
 import string
+from collections.abc import Iterable
 from functools import cache
+from typing import Any
 
 from cobaya_kite.boltzmann.keywords import PARAMETERS
 from cobaya_kite.emulator.locate import ALTERNATIVES
+from cobaya_kite.errors import KiteError
 
 INPUTS = (*(name for group in ALTERNATIVES for name in group), *PARAMETERS)
 # Other codes' names, and slips in names too short for every neighbour to be a slip.
@@ -43,3 +46,19 @@ def near_misses() -> dict[str, str]:
             misses |= dict.fromkeys([*edits, name.lower(), name.upper(), name.capitalize()], name)
     misses |= {slip: name for name, slips in _KNOWN_SLIPS.items() for slip in slips.split()}
     return {miss: name for miss, name in misses.items() if miss not in INPUTS}
+
+
+def refuse_unused(suspects: Iterable[str], cobaya_model: Any) -> None:
+    """Refuse any of the claimed near misses that no prior, function or component uses."""
+    used = set(cobaya_model.prior.external_dependence).union(
+        *cobaya_model.parameterization.input_dependencies.values()
+    )
+    for component in cobaya_model.components:
+        used.update(component.input_params, component.get_requirements() or ())
+    for name in suspects:
+        if name not in used:
+            meant = near_misses().get(name, "one of " + ", ".join(INPUTS))
+            raise KiteError(
+                f"Nothing uses the parameter {name!r}, and CAMB has none of that name. Did you"
+                f" mean {meant!r}?"
+            )

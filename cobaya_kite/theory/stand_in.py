@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cobaya_kite.emulator.catalogue import load_model
 from cobaya_kite.emulator.cosmology import Cosmology
 from cobaya_kite.emulator.locate import Emulated
 from cobaya_kite.emulator.values import Point, uniform
@@ -15,7 +14,7 @@ from cobaya_kite.errors import KiteError
 from cobaya_kite.theory.correction import Corrector
 from cobaya_kite.theory.needs import Needs
 from cobaya_kite.theory.outside import POLICIES, Outside
-from cobaya_kite.theory.selection import choose_model
+from cobaya_kite.theory.selection import choose_model, require_accuracy
 from cobaya_kite.theory.settings import compare
 
 
@@ -41,6 +40,7 @@ class StandIn:
         needs: Needs,
         model: str | os.PathLike | None,
         outside: str,
+        max_error_chi2: float,
         camb: str,
         log: logging.Logger,
     ) -> None:
@@ -48,7 +48,9 @@ class StandIn:
             raise KiteError(
                 f"`outside: {outside}` is not known; choose one of {', '.join(POLICIES)}."
             )
-        self.model = load_model(choose_model(needs, model, camb))
+        self.model = choose_model(needs, model, camb)
+        if needs.spectra:
+            require_accuracy(self.model, max_error_chi2)
         log.info(
             "Using the model %r, of %s to multipole %d.",
             self.model.name,

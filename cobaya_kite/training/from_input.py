@@ -6,61 +6,39 @@ in it the next covers a better one.
 
 import hashlib
 import json
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from cobaya import mpi
-from cobaya.sampler import get_sampler
+from cobaya.tools import resolve_packages_path
 from cobaya.yaml import yaml_dump
 
+from cobaya_kite.boltzmann.installation import use_camb
 from cobaya_kite.boltzmann.keywords import OUTPUT_CHOICES
-from cobaya_kite.emulator.domain import BASE_AXES, PLANCK, Domain
+from cobaya_kite.emulator.catalogue import load_model
+from cobaya_kite.emulator.domain import Domain
 from cobaya_kite.errors import KiteError
 from cobaya_kite.files import write_text
-from cobaya_kite.inference.posterior import Posterior
-from cobaya_kite.inference.search import best_fit
-from cobaya_kite.inference.set_up import quiet_model
-from cobaya_kite.inference.start import reference
-from cobaya_kite.inputs import read_input, theory_options, with_theory
-from cobaya_kite.theory import Kite
+from cobaya_kite.inputs import read_input, theory_options
 from cobaya_kite.theory.needs import BASE_INPUTS, Needs
+from cobaya_kite.training.boxes import widened
+from cobaya_kite.training.guide import can_guide
 from cobaya_kite.training.pipeline import Say, Training, require_keras
 from cobaya_kite.training.recipe import LMAX_LIMITS, Recipe, parse_recipe
+from cobaya_kite.training.survey import Survey
 
-_SIGMAS = 5.5  # a proposal of a long chain lands beyond this once or twice
 _PILOTS = 4
-_DRAWS = 2000
-_CHAIN = {
-    "seed": 0,
-    "measure_speeds": False,
-    "learn_proposal_Rminus1_max": 1e4,
-    "learn_proposal_Rminus1_max_early": 1e4,
-    "Rminus1_stop": 0.05,
-    "max_samples": 30_000,
-    "max_tries": np.inf,
-}
-_LEAST = {"ombh2": 0.005, "omch2": 0.01, "tau": 0.01, "mnu": 0.0, "r": 0.0, "meffsterile": 0.0}
-_PIVOT = 0.345  # data fix w + 0.345 wa far better than w
-_Box = dict[str, tuple[float, float]]
-
-
-class Questioner(Kite):
-    """Notes what the input needs, and stops short of choosing a model."""
-
-    def initialize_with_provider(self, provider: Any) -> None:
-        self.refuse_misspellings(provider.model)
-        self.found = self.needs(provider.model)
 
 
 def stored_or_new_recipe(
     info: dict[str, Any], folder: Path, workers: int | None, say: Say
 ) -> Recipe:
     """The recipe is kept in the folder, so that resuming and shards all use the same one."""
+    options = theory_options(info)
+    use_camb(options.get("path"), info.get("packages_path") or resolve_packages_path())
     blocks = {key: info.get(key) for key in ("params", "likelihood", "prior")}
-    content = json.dumps([blocks, theory_options(info).get("extra_args")], default=repr)
+    content = json.dumps([blocks, options.get("extra_args")], default=repr)
     header = (
         f"# For the Cobaya input with digest {hashlib.sha256(content.encode()).hexdigest()[:16]}\n"
     )
@@ -80,49 +58,13 @@ def stored_or_new_recipe(
 
 def _new_recipe(info: dict[str, Any], folder: Path, workers: int | None, say: Say) -> Recipe:
     require_keras()
-    dropped = ("model", "outside", "input_params", "output_params")
-    options = {k: v for k, v in theory_options(info).items() if k not in dropped}
-    if options.get("path") not in (None, "global"):
-        raise KiteError(
-            "Training uses the installed CAMB. Install your build with `pip install -e`, and remove"
-            " `path`."
-        )
-    with quiet_model(with_theory(info, "kite", options | {"external": Questioner})) as model:
-        kite, posterior = model.theory["kite"], Posterior(model)
-        needs, (centre, errors) = kite.found, reference(posterior)
-        limits = {
-            kite.translate_param(p): tuple(b)
-            for p, b in zip(posterior.names, posterior.bounds, strict=True)
-        }
-        further = sorted(set(needs.varied) - BASE_INPUTS)
-        shear = {"w": {"wa": _PIVOT}} if {"w", "wa"} <= set(further) else {}
-        limits = {name: bounds for name, bounds in limits.items() if name not in shear}
-        steps = 1.5 * errors * np.random.default_rng(0).standard_normal((_DRAWS, len(centre)))
-        inputs = _inputs(posterior, kite, (centre + steps).clip(*posterior.bounds.T))
-        inputs = {kite.translate_param(name): values for name, values in inputs.items()}
-    box = _around(
-        {
-            name: inputs[name] + sum(k * inputs[n] for n, k in shear.get(name, {}).items())
-            for name in further
-        },
-        limits,
-    )
-    for name, mean, width in zip(BASE_AXES, *PLANCK, strict=True):
-        centre = needs.base_values.get(name, mean)
-        box[name] = _clipped(name, centre - 7 * width, centre + 7 * width, {})
-
-    def recipe_on(box: _Box) -> Recipe:
-        axes = {
-            name: {"range": [float(f"{v:.6g}") for v in ends], "shear": shear.get(name, {})}
-            for name, ends in box.items()
-        }
-        return _recipe(needs, Domain(axes), folder.resolve().name)
-
+    survey, name = Survey(info), folder.resolve().name
+    box = survey.first_box
+    runs = 3 * len(box) + 8
     for number in range(1, _PILOTS + 1):
         say(f"Pilot model {number}, to find the posterior:")
-        runs = 3 * len(box) + 8
         pilot = replace(
-            recipe_on(box),
+            _recipe(survey.needs, survey.domain(box), name),
             first_runs=runs,
             max_runs=runs,
             held_out={"core": 2},
@@ -131,22 +73,12 @@ def _new_recipe(info: dict[str, Any], folder: Path, workers: int | None, say: Sa
             epochs=1,
         )
         Training(pilot, folder / f"pilot-{number}", workers, say).run()
-        chosen = {"model": str(folder / f"pilot-{number}"), "outside": "reject"}
-        wanted = _posterior_box(with_theory(info, "cobaya_kite.Kite", options | chosen), limits)
-        # The pilot is good enough if it holds the middle half of the box that the posterior needs.
-        short = [
-            name
-            for name, (low, high) in wanted.items()
-            if (3 * low + high) / 4 < box[name][0] or box[name][1] < (low + 3 * high) / 4
-        ]
-        if not short:
-            ranges = (f"{name} {low:.5g} to {high:.5g}" for name, (low, high) in wanted.items())
+        wanted = survey.posterior_box(folder / f"pilot-{number}")
+        if not (changes := widened(box, wanted, survey.limits)):
+            ranges = (f"{axis} {low:.5g} to {high:.5g}" for axis, (low, high) in wanted.items())
             say(f"Domain: {', '.join(ranges)}")
-            return recipe_on(wanted)
-        # A posterior that the box cut off looks narrower than it is, so a box only ever grows.
-        for name in short:
-            middle, width = sum(wanted[name]) / 2, max(np.ptp(box[name]), np.ptp(wanted[name]))
-            box[name] = _clipped(name, middle - width, middle + width, limits)
+            return _recipe(survey.needs, survey.domain(wanted), name)
+        box = box | changes
     raise KiteError(
         f"The posterior did not settle in {_PILOTS} pilot models. Write a recipe with the domain"
         " that you want."
@@ -173,46 +105,8 @@ def _recipe(needs: Needs, domain: Domain, name: str) -> Recipe:
         name,
         camb,
         spectra=spectra,
+        guide="lcdm" if can_guide(load_model("lcdm"), domain) else None,
         first_runs=8 * len(domain.names),
         held_out={"core": 15},
         target=target,
     )
-
-
-def _inputs(posterior: Posterior, kite: Kite, points: np.ndarray) -> dict[str, np.ndarray]:
-    """The theory's inputs at points (n, d) of the sampled parameters."""
-    inputs = posterior.inputs(points)
-    return {name: inputs[name] for name in kite.input_params}
-
-
-def _posterior_box(info: Mapping[str, Any], limits: _Box) -> _Box:
-    """By a short chain, which unlike a search for the peak is not misled by the pilot's walls."""
-    with quiet_model(info) as model:
-        posterior, kite = Posterior(model), model.theory["cobaya_kite.Kite"]
-        kite.stand_in.outside.quiet = True
-        _, errors = reference(posterior)
-        model.prior.set_reference(best_fit(model)[0])
-        covmat = {"covmat": np.diag(errors**2), "covmat_params": posterior.names}
-        sampler = get_sampler({"mcmc": _CHAIN | covmat}, model)
-        sampler.run()
-        chain = sampler.samples(skip_samples=0.4).data
-        points = np.repeat(chain[posterior.names].to_numpy(), chain["weight"].astype(int), axis=0)
-        cube = kite.batch(_inputs(posterior, kite, points)).cosmology.cube
-        draws = {a.name: a.from_cube(x) for a, x in zip(kite.model.domain.axes, cube, strict=True)}
-    return mpi.share(_around(draws, limits))
-
-
-def _around(draws: Mapping[str, np.ndarray], limits: _Box) -> _Box:
-    box = {}
-    for name, values in draws.items():
-        # The wider side counts, since a prior's edge may cut the other short.
-        low, middle, high = np.nanpercentile(values, [15.87, 50, 84.13])
-        least = PLANCK[1][BASE_AXES.index(name)] / 10 if name in BASE_AXES else 0.0
-        width = max(middle - low, high - middle, least)
-        box[name] = _clipped(name, middle - _SIGMAS * width, middle + _SIGMAS * width, limits)
-    return box
-
-
-def _clipped(name: str, low: float, high: float, limits: _Box) -> tuple[float, float]:
-    least, most = limits.get(name, (-np.inf, np.inf))
-    return max(low, least, _LEAST.get(name, -np.inf)), min(high, most)

@@ -1,11 +1,12 @@
 """Making the CAMB runs that a store lacks, on this process's share of the machine."""
 
+import math
 from collections.abc import Callable, Mapping
-from importlib.metadata import version
 
 from cobaya import mpi
 from tqdm import tqdm
 
+from cobaya_kite.boltzmann.installation import identify_camb
 from cobaya_kite.boltzmann.pool import run_many, worker_count
 from cobaya_kite.boltzmann.run import Run
 from cobaya_kite.emulator.background import Background
@@ -29,7 +30,7 @@ def generate(
     """
     if not points:
         return
-    store.claim(version("camb"))
+    store.claim(identify_camb())
     count = len(points) * mpi.size()
     at_once = worker_count(recipe.settings, workers) * mpi.size()
     say(f"{count} CAMB runs to make, {at_once} at a time.")
@@ -46,7 +47,6 @@ def generate(
 
 
 def _forecast(seconds: float, turns: float, later_turns: float) -> str:
-    text = f"The first took {seconds:.1f} s, so all take up to {turns * seconds / 60:.0f} min."
-    if later_turns:
-        text += f" The rest of the budget would add {later_turns * seconds / 60:.0f} min."
-    return text
+    now, later = (math.ceil(count * seconds / 60) for count in (turns, later_turns))
+    text = f"The first took {seconds:.1f} s, so all take about {now} min."
+    return text + f" The rest of the budget would add {later} min." * bool(later)

@@ -5,10 +5,18 @@ import numpy as np
 from cobaya_kite.emulator.catalogue import load_model
 from cobaya_kite.emulator.domain import BASE_AXES, Domain
 from cobaya_kite.emulator.misfit import scale_of
+from cobaya_kite.emulator.model import Model
 from cobaya_kite.emulator.values import Point, as_latent
 from cobaya_kite.errors import KiteError
 
 _REACH = 300  # multipoles; the imprint fades out over the last two thirds of them
+
+
+def can_guide(model: Model, domain: Domain) -> bool:
+    return not model.domain.further and all(
+        outer.limits[0] <= inner.limits[0] and inner.limits[1] <= outer.limits[1]
+        for inner, outer in zip(domain.axes, model.domain.axes, strict=False)
+    )
 
 
 class Guide:
@@ -16,12 +24,7 @@ class Guide:
 
     def __init__(self, name: str, domain: Domain) -> None:
         self._model = load_model(name)
-        theirs = self._model.domain
-        inside = all(
-            outer.limits[0] <= inner.limits[0] and inner.limits[1] <= outer.limits[1]
-            for inner, outer in zip(domain.axes, theirs.axes, strict=False)
-        )
-        if theirs.further or not inside:
+        if not can_guide(self._model, domain):
             raise KiteError(
                 f"The guide {name!r} must have only the six standard parameters, and a domain that "
                 "holds the recipe's. Remove `guide`, or narrow the domain."

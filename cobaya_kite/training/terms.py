@@ -105,7 +105,7 @@ def _ranked(design: np.ndarray, target: np.ndarray, kept: int) -> list[int]:
     for last in reversed(range(size)):
         root, weights = rows[: last + 1, :size], rows[: last + 1, size:]
         variances = np.vecdot(root, root)
-        i = np.argmin(np.vecdot(weights, weights) / variances)
+        i = int(np.argmin(np.vecdot(weights, weights) / variances))
         blas.dger(
             -1, rows[i].copy(), root @ root[i] / variances[i], a=rows[: last + 1].T, overwrite_a=1
         )

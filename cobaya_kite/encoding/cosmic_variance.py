@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from cobaya_kite.emulator.model import Model
-from cobaya_kite.inference.bands import Bands
+from cobaya_kite.encoding.bands import Bands
 
 
 def with_cosmic_variance(bands: Bands, model: Model, x: np.ndarray) -> Bands:

@@ -10,15 +10,15 @@ from numpy.typing import ArrayLike
 from cobaya_kite.emulator.catalogue import load_model
 from cobaya_kite.emulator.model import Model
 from cobaya_kite.emulator.threads import one_thread
+from cobaya_kite.encoding.bands import Bands
+from cobaya_kite.encoding.estimate import Estimate
+from cobaya_kite.encoding.fit import NoFit, fit_bands
+from cobaya_kite.encoding.from_likelihood import bands_from_likelihood
+from cobaya_kite.encoding.from_tables import bands_from_spectra
+from cobaya_kite.encoding.hints import other_readings
+from cobaya_kite.encoding.layers import run_encoder
+from cobaya_kite.encoding.objective import Objective, Priors, checked_priors, quantities
 from cobaya_kite.errors import KiteError
-from cobaya_kite.inference.bands import Bands
-from cobaya_kite.inference.bands_plik import bands_from_likelihood
-from cobaya_kite.inference.bands_tables import bands_from_spectra
-from cobaya_kite.inference.encode_fit import NoFit, fit_bands
-from cobaya_kite.inference.encode_hints import other_readings
-from cobaya_kite.inference.encode_objective import Objective, Priors, checked_priors, quantities
-from cobaya_kite.inference.encode_result import Estimate
-from cobaya_kite.inference.encoder import run_encoder
 from cobaya_kite.planck_lite import PlanckLite
 from cobaya_kite.spectrum_files import Reading, Spectrum, read_spectra
 

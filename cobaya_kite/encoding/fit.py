@@ -7,12 +7,12 @@ from scipy.optimize import OptimizeResult, least_squares
 from scipy.special import chdtrc
 
 from cobaya_kite.emulator.model import Model
+from cobaya_kite.encoding.bands import Bands
+from cobaya_kite.encoding.cosmic_variance import with_cosmic_variance
+from cobaya_kite.encoding.covariance import fit_covariance
+from cobaya_kite.encoding.layers import run_encoder
+from cobaya_kite.encoding.objective import Objective, Priors, jacobian
 from cobaya_kite.errors import DomainError
-from cobaya_kite.inference.bands import Bands
-from cobaya_kite.inference.bands_variance import with_cosmic_variance
-from cobaya_kite.inference.encode_errors import fit_covariance
-from cobaya_kite.inference.encode_objective import Objective, Priors, jacobian
-from cobaya_kite.inference.encoder import run_encoder
 
 MIN_P_VALUE = 1e-6
 # This admits linear lensing (up to 0.6%), which is CLASS's default, but not unlensed spectra (3%).

@@ -16,14 +16,14 @@ from cobaya.sampler import Sampler
 from cobaya_kite import __version__
 from cobaya_kite.emulator.threads import one_thread
 from cobaya_kite.errors import KiteError
-from cobaya_kite.inference import checkpoint
 from cobaya_kite.inference.chain import fill
-from cobaya_kite.inference.importance import Evaluate, ImportanceRun
-from cobaya_kite.inference.parallel import steered
-from cobaya_kite.inference.posterior import Posterior
-from cobaya_kite.inference.proposal import Proposal
-from cobaya_kite.inference.sampler_files import ENDINGS, STATE, RunFiles
+from cobaya_kite.inference.posterior import Evaluate, Posterior
 from cobaya_kite.inference.search import search
+from cobaya_kite.sampling import checkpoint
+from cobaya_kite.sampling.files import ENDINGS, STATE, RunFiles
+from cobaya_kite.sampling.importance import ImportanceRun
+from cobaya_kite.sampling.parallel import steered
+from cobaya_kite.sampling.proposal import Proposal
 
 MAX_PARAMETERS = 100
 _NUMBER = (int, float, np.integer)

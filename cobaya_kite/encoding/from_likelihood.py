@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cobaya_kite.inference.bands import Bands
+from cobaya_kite.encoding.bands import Bands
 from cobaya_kite.planck_lite import PlanckLite
 
 # Importing Cobaya's PlanckPlikLite to test for it would start Numba's compilation.

@@ -10,9 +10,9 @@ import numpy as np
 
 from cobaya_kite.errors import KiteError
 from cobaya_kite.files import atomic
-from cobaya_kite.inference.importance import ImportanceRun
-from cobaya_kite.inference.mixture import Mixture
-from cobaya_kite.inference.proposal import Proposal
+from cobaya_kite.sampling.importance import ImportanceRun
+from cobaya_kite.sampling.mixture import Mixture
+from cobaya_kite.sampling.proposal import Proposal
 
 FORMAT = 1
 _PROPOSALS = ("proposal", "previous")

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from cobaya_kite.emulator.model import Model
-from cobaya_kite.inference.encode_fit import Fit
-from cobaya_kite.inference.encode_objective import DOMAIN_SIGMA, jacobian, quantities
+from cobaya_kite.encoding.fit import Fit
+from cobaya_kite.encoding.objective import DOMAIN_SIGMA, jacobian, quantities
 
 FORMAT_VERSION = 1
 _ALSO_REPORTED = ("logA", "theta_MC_100", "omegam", "sigma8")

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cobaya_kite.inference.proposal import Proposal
+from cobaya_kite.sampling.proposal import Proposal
 
 # The pull ends at this weight, so that walkers then spread as the posterior does.
 CEILING = 1e6

@@ -11,11 +11,11 @@ from cobaya.collection import SampleCollection
 from cobaya.yaml import yaml_dump
 
 from cobaya_kite.errors import KiteError
-from cobaya_kite.files import atomic, write_text
-from cobaya_kite.inference import checkpoint
+from cobaya_kite.files import write_bytes, write_text
 from cobaya_kite.inference.chain import write_covmat, write_table
-from cobaya_kite.inference.importance import PROGRESS, ImportanceRun
 from cobaya_kite.inference.posterior import Posterior
+from cobaya_kite.sampling import checkpoint
+from cobaya_kite.sampling.importance import PROGRESS, ImportanceRun
 
 STATE = "state.npz"
 ENDINGS = (STATE, "checkpoint", "progress", "covmat", "logZ")
@@ -42,8 +42,7 @@ class RunFiles:
                 write_table(self.path("progress"), PROGRESS, np.array(run.progress))
                 for path, content in self._infos.items():
                     if not path.exists():
-                        with atomic(path) as scratch:
-                            scratch.write_bytes(content)
+                        write_bytes(path, content)
 
     def finish(self, run: ImportanceRun, sample: SampleCollection) -> None:
         """Write one chain for each MPI process, as `cobaya post` expects, and the summaries."""

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtr, ndtri, softmax
 
-from cobaya_kite.inference.mixture import DEGREES, Mixture, fit_mixture
 from cobaya_kite.inference.peak import Peak
+from cobaya_kite.sampling.mixture import DEGREES, Mixture, fit_mixture
 
 # This share of the draws has heavy tails, which bounds the weights.
 DEFENSIVE_SHARE = 0.1

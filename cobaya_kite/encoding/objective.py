@@ -7,8 +7,8 @@ from itertools import product
 import numpy as np
 
 from cobaya_kite.emulator.model import Model
+from cobaya_kite.encoding.bands import Bands
 from cobaya_kite.errors import KiteError
-from cobaya_kite.inference.bands import Bands
 
 Priors = Mapping[str, tuple[float, float]]
 

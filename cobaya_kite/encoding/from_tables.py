@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cobaya_kite.emulator.model import Model
+from cobaya_kite.encoding.bands import Bands
 from cobaya_kite.errors import KiteError
-from cobaya_kite.inference.bands import Bands
 from cobaya_kite.spectrum_files import Spectrum, read_covariance
 from cobaya_kite.spectrum_files.conventions import to_dl
 

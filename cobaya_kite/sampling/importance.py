@@ -4,20 +4,14 @@ An epoch is the draws from one frozen proposal. Earlier epochs serve only to fit
 proposal, so the last one is a plain importance sample, and its evidence and error are honest.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from cobaya_kite.inference import weights as stats
-from cobaya_kite.inference.probe import probe
-from cobaya_kite.inference.proposal import Proposal
-
-Evaluate = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
-"""Maps points (n, d) and a mask `spare` (n,) to rows (n, m) and a mask `costly` (n,).
-
-A row is ln p, the point, then anything else. Points both spare and costly get ln p = -inf.
-"""
+from cobaya_kite.inference.posterior import Evaluate
+from cobaya_kite.sampling import weights as stats
+from cobaya_kite.sampling.probe import probe
+from cobaya_kite.sampling.proposal import Proposal
 
 # The checks on the weights mean little in a smaller sample.
 LEAST_ESS = 1000

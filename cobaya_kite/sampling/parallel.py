@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 from cobaya import mpi
 
-from cobaya_kite.inference.importance import Evaluate
+from cobaya_kite.inference.posterior import Evaluate
 
 Result = TypeVar("Result")
 

@@ -1,0 +1,1 @@
+"""Cosmological parameters from band powers: the encoder for measured spectra, and its polish."""

@@ -1,0 +1,1 @@
+"""KiteSampler: adaptive importance sampling of a Cobaya posterior."""

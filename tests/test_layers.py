@@ -1,0 +1,60 @@
+"""Imports point one way, as docs/layout.md says."""
+
+import ast
+
+import pytest
+from conftest import ROOT
+
+# Each part may import those in the rows above it.
+LAYERS = [
+    {"errors"},
+    {"files"},
+    {"emulator", "inputs", "spectrum_files"},
+    {"boltzmann", "chains", "paper", "planck_lite"},
+    {"encoding", "plots", "theory"},
+    {"inference"},
+    {"sampling", "training"},
+    {"cli"},
+]
+# The only parts or modules that import each library.
+USERS = {
+    "camb": ("boltzmann/",),
+    "keras": ("training/autoencoder.py",),
+    "tensorflow": (),
+    "kite_ga": (),
+    "cobaya": (
+        *("inference/", "inputs.py", "planck_lite/components.py", "sampling/"),
+        *("theory/component.py", "training/"),
+    ),
+}
+PACKAGE = ROOT / "cobaya_kite"
+
+
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield node.module.split(".")
+
+
+@pytest.mark.parametrize("depth", range(len(LAYERS)))
+def test_a_part_imports_only_what_lies_below_it(depth):
+    for part in LAYERS[depth]:
+        allowed = {part}.union(*LAYERS[:depth])
+        for path in [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/*.py")]:
+            for top, *rest in imported(path):
+                assert top != "cobaya_kite" or not rest or rest[0] in allowed, (path, rest)
+                name = path.relative_to(PACKAGE).as_posix()
+                assert name.startswith(USERS.get(top, "")), (path, top)
+
+
+def test_every_part_has_a_layer():
+    paths = [*PACKAGE.glob("[!_]*.py"), *(path.parent for path in PACKAGE.glob("*/__init__.py"))]
+    assert {path.stem for path in paths} == set().union(*LAYERS)
+
+
+def test_the_genetic_algorithm_stands_alone():
+    tops = {names[0] for path in (ROOT / "ga").glob("*.py") for names in imported(path)}
+    assert "numpy" in tops
+    assert not tops & {"cobaya_kite", "cobaya", "camb"}
