@@ -12,6 +12,7 @@ from cobaya_kite.emulator.model import Model
 from cobaya_kite.errors import DomainError, KiteError
 
 LMAX = 2650
+_FLOAT64 = np.dtype(float)
 _ELL = slice(2, LMAX + 1)
 # The paper's Table 1.
 BOX = {
@@ -36,7 +37,8 @@ def _lcdm() -> tuple[Model, Spectra]:
 def _rows(values: ArrayLike, width: int, content: str) -> np.ndarray:
     try:
         array = np.asarray(values)
-        array = array if array.dtype.char in "df" else array.astype(float, casting="same_kind")
+        if array.dtype is not _FLOAT64 and array.dtype.kind != "f":
+            array = array.astype(float, casting="same_kind")
     except (TypeError, ValueError) as error:
         raise KiteError(f"Expected numbers: {content} ({error}).") from None
     if array.ndim not in (1, 2) or array.shape[-1] != width:
@@ -56,8 +58,15 @@ def pars2ps(p: ArrayLike) -> np.ndarray:
     ombh2, omch2, H0, ns, tau, As = rows.tolist() if one else rows.T.astype(float, order="C")
     given = {"ombh2": ombh2, "omch2": omch2, "H0": H0, "ns": ns, "tau": tau, "As": As}
     model, tt = _lcdm()
-    x = model.locate(given).x
-    return tt.parts[0](x, tt.features(x)).ravel()[_ELL] if one else tt(x)[0, :, _ELL]
+    if not one:
+        return tt(model.locate(given).x)[0, :, _ELL]
+    # `locate` would add a tenth to the time, so it is left the points that need an explanation.
+    x = None
+    if 0.01 < ombh2 < 0.1 and 0.01 < omch2 < 1.0 and 10.0 < H0 < 500.0 and tau > 0.0 and As > 0.0:
+        x = model.domain.to_cube(given, model.background.theta(given))
+    if x is None or not model.domain.inside(x):
+        x = model.locate(given).x
+    return tt.parts[0](x, tt.features(x)).ravel()[_ELL]
 
 
 def ps2pars(s: ArrayLike, polish: bool = True) -> np.ndarray:

@@ -79,7 +79,7 @@ class Spectrum:
         _, local, self.width = head.blocks.shape
         self.count, self.head = lmax // self.width + 1, head
         self._mixing = np.asfortranarray(head.mixing[: self.count * local])
-        self._blocks = head.blocks[: self.count]
+        self._blocks, self._one_row = head.blocks[: self.count], (self.count, 1, local)
 
     def __call__(
         self, x: Latent, features: np.ndarray, out: np.ndarray | None = None
@@ -87,7 +87,7 @@ class Spectrum:
         """D_l, of shape (blocks, n, width), without the low multipoles that the Bump gives."""
         mixed = self._mixing.dot(self.head.coefficients(x, features))
         if type(x) is list:
-            return np.matmul(mixed.reshape(self.count, 1, -1), self._blocks, out)
+            return np.matmul(mixed.reshape(self._one_row), self._blocks, out)
         return np.matmul(mixed.reshape(self.count, -1, x.shape[1]).mT, self._blocks, out)
 
 

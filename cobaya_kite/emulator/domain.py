@@ -127,10 +127,14 @@ class Domain:
 
     def inside(self, x: list[Value]) -> Value:
         """Whether each point is in the trusted box. NaN is outside."""
-        inside = True
-        for i, (low, high) in enumerate(self.trusted):
-            inside &= (low <= x[i]) & (x[i] <= high)
-        return inside
+        if type(x[0]) is not float:
+            return np.all(
+                [(a <= v) & (v <= b) for (a, b), v in zip(self.trusted, x, strict=True)], 0
+            )
+        for i, (low, high) in enumerate(self.trusted):  # noqa: SIM110, since `all` is slower
+            if not low <= x[i] <= high:
+                return False
+        return True
 
 
 def _axis(name: str, entry: Mapping[str, Any] | None, further: tuple[str, ...]) -> Axis:

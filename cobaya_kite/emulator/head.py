@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 from math import exp
-from operator import mul
 
 import numpy as np
 
-from cobaya_kite.emulator.values import Latent
+from cobaya_kite.emulator.values import FLOAT32, Latent
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +48,16 @@ class Head:
 
     def coefficients(self, x: Latent, features: np.ndarray) -> np.ndarray:
         """Shape (k,) or (k, n)."""
+        if type(x) is list:
+            exponent = 0.0
+            for i, rate in enumerate(self._gain):
+                exponent += rate * x[i]
+            # An array multiplies sooner than a Python float does.
+            gain = np.array(exp(exponent), FLOAT32)
+        else:
+            gain = np.exp(self.gain.dot(x))
         coefficients = self.weights.dot(features[: self.size])
-        coefficients *= (
-            exp(sum(map(mul, self._gain, x))) if type(x) is list else np.exp(self.gain.dot(x))
-        )
+        coefficients *= gain
         return coefficients
 
     def low_multipoles(self, bump: np.ndarray) -> np.ndarray:

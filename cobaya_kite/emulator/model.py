@@ -92,7 +92,8 @@ class Model:
             self.spectra_names if names is None else names, self.spectra_names, "spectrum"
         )
         lmax = self.lmax if lmax is None else self._reachable(lmax)
-        return dict(zip(names, self.decoder.spectra(names, lmax)(x)[..., : lmax + 1], strict=True))
+        spectra = self.decoder.spectra(names, lmax)(x)[..., : lmax + 1]
+        return {name: spectra[i] for i, name in enumerate(names)}
 
     def projector(self, windows: Mapping[str, np.ndarray]) -> Projector:
         """A fast function of latent points: the sum of each spectrum's `window @ D_l`."""
@@ -114,6 +115,8 @@ class Model:
         )
 
     def _checked(self, parameters: Point) -> Point:
+        if parameters.keys() == set(self.parameters):
+            return uniform(parameters)
         groups = ALTERNATIVES + tuple((name,) for name in self.domain.further)
         self._known(parameters, [name for group in groups for name in group], "parameter")
         for group in groups:

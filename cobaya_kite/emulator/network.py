@@ -7,11 +7,10 @@ from math import acos
 
 import numpy as np
 
-from cobaya_kite.emulator.values import Latent
+from cobaya_kite.emulator.values import FLOAT32, Latent
 
 LEAK = 0.1  # LeakyReLU's slope in the Cosmic Kite paper
 REACH = 1.025  # room beyond the latent cube, for finite differences at its faces
-_FLOAT32 = np.dtype(np.float32)
 
 
 class Polynomial:
@@ -47,7 +46,7 @@ class Polynomial:
     def __call__(self, x: Latent) -> np.ndarray:
         degrees, stages = self.plan
         if type(x) is list:
-            angles = np.array([acos(v / REACH) for v in x], _FLOAT32)
+            angles = np.array([acos(v / REACH) for v in x], FLOAT32)
         else:
             angles = np.arccos(x / REACH)
         table = np.cos(degrees.dot(angles))

@@ -11,6 +11,7 @@ from cobaya_kite.errors import KiteError
 Value: TypeAlias = Any  # float | ndarray, whose mixed arithmetic mypy cannot follow
 Point: TypeAlias = Mapping[str, Value]
 Latent: TypeAlias = Any  # the latent variables: a list of d floats, or a float32 array (d, n)
+FLOAT32 = np.dtype(np.float32)  # quicker to pass than the type
 
 
 def maths(value: Value) -> Any:
@@ -32,6 +33,8 @@ def largest(value: Value) -> float:
 
 def uniform(point: Point) -> dict[str, Value]:
     """`point` as floats if every value is a number, otherwise as arrays of one shape (n,)."""
+    if all(type(value) is float for value in point.values()):
+        return dict(point)
     try:
         arrays = np.broadcast_arrays(*(np.asarray(v, dtype=float) for v in point.values()))
     except (TypeError, ValueError) as error:

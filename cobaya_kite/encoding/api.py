@@ -87,6 +87,7 @@ def encode(
     )
 
 
+@one_thread()
 def estimate_from_likelihoods(
     emulator_model: Model, likelihoods: Iterable[Any], priors: Priors
 ) -> dict[str, float] | None:

@@ -23,6 +23,7 @@ class Folded:
         self._data = planck.whitening @ planck.band_powers
         self._triangle = self._reduce()
         self._v = np.ones(len(self._triangle), np.float32)
+        self._coefficients = self._v[:-2]
 
     def current(self, A_planck: float) -> float:
         """ln L at the theory's current state."""
@@ -31,7 +32,7 @@ class Folded:
         if coefficients is None:
             residual = self._theory() - gain * self._data
         else:
-            self._v[:-2], self._v[-1] = coefficients, gain - 1
+            self._coefficients[...], self._v[-1] = coefficients, gain - 1.0
             residual = self._triangle.dot(self._v)
         return -0.5 * float(residual.dot(residual)) / (gain * gain)
 

@@ -10,6 +10,7 @@ from getdist.plots import get_subplot_plotter
 from matplotlib import pyplot
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.mathtext import MathTextParser
+from matplotlib.transforms import Bbox
 
 from cobaya_kite.chains import chain_root, choose_parameters, load_chain, restricted
 from cobaya_kite.errors import KiteError
@@ -89,10 +90,18 @@ def _draw(samples: list[MCSamples], params: list[str], titles: list[str], path: 
         )  # fmt: skip
         table.auto_set_font_size(False)
         table.set_fontsize(11)
+        # A "tight" page would draw everything twice.
+        page = Bbox.union(
+            [plotter.fig.bbox_inches, _inches(table), *map(_inches, plotter.fig.legends)]
+        )
         with atomic(path) as scratch:
-            plotter.fig.savefig(scratch, dpi=120, bbox_inches="tight")
+            plotter.fig.savefig(scratch, dpi=120, bbox_inches=page.padded(0.1))
     finally:
         pyplot.close(plotter.fig)
+
+
+def _inches(artist: Any) -> Bbox:
+    return artist.get_window_extent().transformed(artist.figure.dpi_scale_trans.inverted())
 
 
 def _limits(chain: MCSamples, name: str) -> str:

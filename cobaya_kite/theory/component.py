@@ -1,6 +1,7 @@
 """The Cobaya theory: a shell around `StandIn`. Its defaults are in Kite.yaml."""
 
 import functools
+import logging
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
@@ -35,20 +36,23 @@ _BY_REDSHIFT = (*BACKGROUND, *GROWTH_PRODUCTS)
 _PAIRS = "angular_diameter_distance_2"
 
 
-def _stopping(method: Method) -> Method:
+def _stopper(log: logging.Logger, error: Exception) -> LoggedError:
     """Cobaya takes most exceptions for a point of zero likelihood; a LoggedError stops the run."""
+    if isinstance(error, LoggedError):
+        return error
+    if isinstance(error, KiteError):
+        return LoggedError(log, "%s", error)
+    log.exception("Traceback:")
+    return LoggedError(log, "A fault in Kite, please report it: %r", error)
 
+
+def _stopping(method: Method) -> Method:
     @functools.wraps(method)
     def wrapper(self: "Kite", *args: Any, **kwargs: Any) -> Any:
         try:
             return method(self, *args, **kwargs)
-        except LoggedError:
-            raise
-        except KiteError as error:
-            raise LoggedError(self.log, "%s", error) from None
         except Exception as error:
-            self.log.exception("Traceback:")
-            raise LoggedError(self.log, "A fault in Kite, please report it: %r", error) from error
+            raise _stopper(self.log, error) from None
 
     return cast(Method, wrapper)
 
@@ -156,7 +160,7 @@ class Kite(BoltzmannBase):
         self._spectra = tuple(
             n for n in self.model.spectra_names if n != "pp" or n in needs.spectra
         )
-        self._lmax = needs.lmax
+        self._lmax, self._ell = needs.lmax, np.arange(needs.lmax + 1)
         self._outputs = [(p, self.translate_param(p)) for p in self.output_params]
         self._redshifts = needs.redshifts
         self._by_redshift = (
@@ -168,22 +172,24 @@ class Kite(BoltzmannBase):
     def get_version(self) -> str | None:
         return version_with(self.model) if hasattr(self, "stand_in") else None
 
-    @_stopping
     def calculate(self, state: dict[str, Any], want_derived: bool = True, **values: float) -> bool:
+        # Every step comes here, so it is spared the call through `_stopping`.
         try:
-            cosmology = self.stand_in.solve({name: float(values[p]) for p, name in self._varied})
-        except CambFailure:
-            if self.stop_at_error:
-                raise
-            return False
-        if cosmology is None:
-            return False
-        state["cosmology"] = cosmology
-        if want_derived:
-            for p, name in self._outputs:
-                state["derived"][p] = cosmology.derived(name)
-        if self._by_redshift:
-            state.update(self._by_redshift(cosmology))
+            point = self.stand_in.constants.copy()
+            for p, name in self._varied:
+                point[name] = float(values[p])
+            if (cosmology := self.stand_in.solve(point)) is None:
+                return False
+            state["cosmology"] = cosmology
+            if want_derived:
+                for p, name in self._outputs:
+                    state["derived"][p] = cosmology.derived(name)
+            if self._by_redshift:
+                state.update(self._by_redshift(cosmology))
+        except Exception as error:
+            if isinstance(error, CambFailure) and not self.stop_at_error:
+                return False
+            raise _stopper(self.log, error) from None
         return True
 
     @_stopping
@@ -208,7 +214,8 @@ class Kite(BoltzmannBase):
         spectra = state["Cl"].astype(float)
         if unit != 1 or not ell_factor:
             spectra *= conversions(self._spectra, self._lmax, bool(ell_factor), unit)
-        cls = dict(zip(self._spectra, spectra, strict=True), ell=np.arange(self._lmax + 1))
+        cls = {name: spectra[i] for i, name in enumerate(self._spectra)}
+        cls["ell"] = self._ell.copy()
         if "te" in cls:
             cls["et"] = cls["te"].copy()
         return cls
@@ -238,7 +245,7 @@ class Kite(BoltzmannBase):
     @_stopping
     def projector(self, windows: Mapping[str, np.ndarray]) -> BandPowers:
         """Band powers for `windows` (m, multipoles from 0) on D_l in muK^2, without the spectra."""
-        return BandPowers(self.model, windows, lambda: self._current_state["cosmology"])
+        return BandPowers(self.model, windows, self)
 
     def batch(self, params: Mapping[str, Any]) -> Batch:
         """Many points at once, for a sampler; `params` holds `input_params` as arrays (n,)."""

@@ -1,11 +1,11 @@
 """Spectra in Cobaya's conventions."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
-from cobaya_kite.emulator.cosmology import Cosmology
 from cobaya_kite.emulator.locate import Emulated
 from cobaya_kite.emulator.model import Model
 from cobaya_kite.theory.stand_in import Batch
@@ -25,10 +25,8 @@ def conversions(names: tuple[str, ...], lmax: int, ell_factor: bool, unit: float
 class BandPowers:
     """The sum of each spectrum's `window @ D_l`, at the theory's current point or for a batch."""
 
-    def __init__(
-        self, model: Model, windows: Mapping[str, np.ndarray], current: Callable[[], Cosmology]
-    ) -> None:
-        self._windows, self._current = windows, current
+    def __init__(self, model: Model, windows: Mapping[str, np.ndarray], theory: Any) -> None:
+        self._windows, self._theory = windows, theory
         self._projector = model.projector(windows)
         self.mean, self.matrix = self._projector.mean, self._projector.matrix
 
@@ -38,13 +36,13 @@ class BandPowers:
 
     def current_coefficients(self) -> np.ndarray | None:
         """Shape (k,) at the current point, or None if CAMB computed it."""
-        cosmology = self._current()
+        cosmology = self._theory.current_state["cosmology"]
         if not isinstance(cosmology, Emulated):
             return None
         return self._projector.of_latent(cosmology.x, cosmology.features())
 
     def __call__(self, batch: Batch | None = None) -> np.ndarray:
-        cosmology = self._current() if batch is None else batch.cosmology
+        cosmology = self._theory.current_state["cosmology"] if batch is None else batch.cosmology
         if isinstance(cosmology, Emulated):
             return self._projector(np.transpose(cosmology.x))
         parts = [

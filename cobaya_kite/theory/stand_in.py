@@ -68,13 +68,12 @@ class StandIn:
             self.settings = self.settings | {"theta_H0_range": self._range}
         self.outside = Outside(outside, self.settings, needs, log)
 
-    def solve(self, varied: dict[str, float]) -> Cosmology | None:
-        """The cosmology at one point, or None if it is rejected."""
-        varied.update(self.constants)
+    def solve(self, given: Point) -> Cosmology | None:
+        """The cosmology at one point, `constants` included, or None if it is rejected."""
         self.outside.points += 1
-        point = Emulated(self.model, varied)
+        point = Emulated(self.model, given)
         if not point.inside:
-            return self.outside.solve(point, varied)
+            return self.outside.solve(point, given)
         return point if self._range[0] <= point.p["H0"] <= self._range[1] else None
 
     def batch(self, varied: Point, renames: Mapping[str, str]) -> Batch:

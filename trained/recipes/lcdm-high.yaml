@@ -16,6 +16,5 @@ domain:
 guide: lcdm  # so few runs cannot teach the reionisation bump
 first_runs: 64
 max_runs: 64
-held_out: {core: 10}
-trends: false  # each run takes over 20 s
+held_out: {core: 40}
 target: {survey_chi2_median: 0.05, tt_percent: 0.02}

@@ -12,5 +12,5 @@ domain:
 focus: {ombh2: [0.0212, 0.0235], omch2: [0.109, 0.131], ns: [0.935, 0.995], tau: [0.014, 0.1]}
 first_runs: 520
 max_runs: 520
-held_out: {core: 200, margin: 20, paper: 40}
+held_out: {core: 400, margin: 40, paper: 80}
 target: {chi2_median: 0.05, chi2_max: 1, tt_percent: 0.003, ee_percent: 0.01, ee_low_percent: 0.5}
