@@ -240,8 +240,11 @@ def test_another_camb_is_checked_like_other_physics(provider_for, planck, monkey
 
 
 def test_a_changed_camb_that_keeps_its_version_number_is_noticed(tmp_path, planck):
-    package = shutil.copytree(Path(camb.__file__).parent, tmp_path / "camb")
-    with (package / "__init__.py").open("a") as file:
+    for folder in Path(camb.__file__).parents[1].glob("camb*"):
+        shutil.copytree(folder, tmp_path / folder.name)
+    for metadata in tmp_path.glob("*.dist-info"):
+        shutil.rmtree(metadata)
+    with (tmp_path / "camb" / "__init__.py").open("a") as file:
         file.write(
             "\n_plain = CAMBdata.get_derived_params\nCAMBdata.get_derived_params = "
             "lambda self: _plain(self) | {'rdrag': 1.01 * _plain(self)['rdrag']}\n"

@@ -90,7 +90,7 @@ def test_the_papers_network_learns_and_serves_only_its_spectrum(
     assert widths == [1000, 100, 50, 6, 50, 100, 1000]
     # So few steps teach it to reconstruct a spectrum, but not yet to name its parameters.
     spectrum = cobaya_kite.load_model(tiny).spectra(**planck)["tt"][2:]
-    again = model.spectra_at(model.encode(spectrum[None], polish=False))["tt"][0, 2:]
+    again = model.decode(model.encode(spectrum[None], polish=False)[0].tolist())["tt"][2:]
     assert np.abs(again / spectrum - 1).mean() < 0.01
     with pytest.raises(LoggedError, match="has only TT, and the likelihoods need TE, EE"):
         provider_for(planck, {"Cl": {"tt": 99, "te": 99, "ee": 99}}, model=str(tmp_path / "paper"))

@@ -127,7 +127,7 @@ class Domain:
 
     def inside(self, x: list[Value]) -> Value:
         """Whether each point is in the trusted box. NaN is outside."""
-        if type(x[0]) is not float:
+        if type(x[0]) is np.ndarray:
             return np.all(
                 [(a <= v) & (v <= b) for (a, b), v in zip(self.trusted, x, strict=True)], 0
             )

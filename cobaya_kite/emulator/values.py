@@ -16,7 +16,7 @@ FLOAT32 = np.dtype(np.float32)  # quicker to pass than the type
 
 def maths(value: Value) -> Any:
     """The module whose log, exp and sqrt suit `value`: on a float, math is ten times as fast."""
-    return math if type(value) is float else np
+    return np if type(value) is np.ndarray else math
 
 
 def as_latent(x: np.ndarray) -> Latent:
