@@ -287,3 +287,17 @@ def test_an_inaccurate_model_is_refused_unless_that_is_allowed(provider_for, pla
         provider_for(planck, CL, model=str(folder))
     allowed = provider_for(planck, CL, model=str(folder), max_error_chi2=10)
     np.testing.assert_equal(allowed.get_Cl(), provider_for(planck, CL).get_Cl())
+
+
+@pytest.mark.parametrize("requires", [{"rdrag": None}, {"sigma8_z": {"z": [0]}}])
+@pytest.mark.parametrize(("change", "extra_args"), [({"ns": 1.15}, {}), ({}, {"nnu": 3.046})])
+def test_every_derived_parameter_survives_a_fallback_or_correction_without_spectra(
+    provider_for, planck, requires, change, extra_args
+):
+    params = camb.set_params(**planck | change, **extra_args)
+    expected = camb.get_background(params).get_derived_params()
+    expected |= {"zrei": params.get_zrei(), "YHe": params.YHe, "DH": params.get_DH()}
+    provider = provider_for(
+        planck | change, requires | dict.fromkeys(expected), extra_args=extra_args
+    )
+    assert provider.get_param(list(expected)) == pytest.approx(list(expected.values()), rel=3e-4)

@@ -17,7 +17,7 @@ import platformdirs
 from cobaya_kite.boltzmann.run import Run, run_camb
 from cobaya_kite.files import write_bytes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def cache_folder() -> Path:

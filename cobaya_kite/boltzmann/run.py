@@ -49,12 +49,14 @@ def run_camb(
     sigma8 = arguments.pop("sigma8", None)
     try:
         params = camb.set_params(**arguments)
+        # Asked later, CAMB says 0: it drops reionisation from a run for growth without spectra.
+        zrei = params.get_zrei()
         if sigma8 is not None:
             params.WantCls = False
             params.InitPower.As *= (sigma8 / camb.get_results(params).get_sigma8_0()) ** 2
         params.WantCls = spectra
         results = camb.get_results(params) if spectra or growth else camb.get_background(params)
-        scalars = _scalars(params, results)
+        scalars = _scalars(params, results, zrei)
         if spectra or growth:
             redshifts = list(params.Transfer.PK_redshifts)[: params.Transfer.PK_num_redshifts]
             for name, values in (
@@ -92,9 +94,9 @@ def class_parameters(settings: Mapping[str, Any]) -> set[str]:
         raise KiteError(f"CAMB cannot take {classes}: {error}. Remove or respell it.") from None
 
 
-def _scalars(params: Any, results: Any) -> dict[str, float]:
+def _scalars(params: Any, results: Any, zrei: float) -> dict[str, float]:
     scalars = results.get_derived_params()
-    scalars |= {"zrei": params.get_zrei(), "YHe": params.YHe, "H0": params.H0}
+    scalars |= {"zrei": zrei, "YHe": params.YHe, "H0": params.H0}
     if hasattr(params, "bbn_predictor"):
         scalars |= {"Y_p": params.get_Y_p(), "DH": params.get_DH()}
     return {name: float(value) for name, value in scalars.items()}
