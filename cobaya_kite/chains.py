@@ -3,8 +3,9 @@
 import itertools
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 from getdist import MCSamples, chains
@@ -17,6 +18,7 @@ from cobaya_kite.inputs import checked_yaml
 BURN_IN = 0.3
 LEAST_ROWS = 50
 MAX_BYTES = 4_000_000_000
+MAX_LINE_LENGTH = 1_000_000
 
 chains.print_load_details = False
 
@@ -71,7 +73,7 @@ def load_chain(root: str, burn_in: float | None = None) -> MCSamples:
 def _table(file: str, width: int) -> np.ndarray:
     """The rows of a chain file, less a last line that a running or killed sampler has not ended."""
     with open(file, encoding="utf-8-sig") as text:
-        rows = (row for row in text if row.strip() and row[0] != "#")
+        rows = (row for row in _lines(text) if row.strip() and row[0] != "#")
         if (first := next(rows, None)) is None:
             return np.empty((0, width))
         whole = (row for row in rows if row.endswith("\n") or len(row) == len(first) - 1)
@@ -79,6 +81,13 @@ def _table(file: str, width: int) -> np.ndarray:
     if len(table) > 1 and table.shape[1] != width:
         raise ValueError(f"{file} has {table.shape[1]} columns, but {width} are named")
     return table
+
+
+def _lines(text: TextIO) -> Iterator[str]:
+    while line := text.readline(MAX_LINE_LENGTH):
+        if len(line) == MAX_LINE_LENGTH:
+            raise ValueError(f"{text.name} has a line of over {MAX_LINE_LENGTH:,} characters")
+        yield line
 
 
 def choose_parameters(samples: Sequence[MCSamples], names: Sequence[str] | None) -> list[str]:

@@ -81,11 +81,14 @@ def test_a_hot_chain_is_cooled_and_a_cut_last_line_is_dropped(capsys):
         (["run", "-o", "absent/x.png"], "cannot write"),
         (["bare"], "bare.updated.yaml"),
         (["narrow"], "has 3 columns"),
+        (["zeros"], "a line of over 1,000,000 characters"),
     ],
 )
 def test_bad_input_gets_one_line(capsys, arguments, cause):
     write_chain("run", MCMC)
     write_chain("narrow", MCMC)
+    write_chain("zeros", MCMC)
+    Path("zeros.1.txt").write_bytes(bytes(2_000_000))
     for name in ("bare", "narrow"):
         np.savetxt(f"{name}.1.txt", np.ones((99, 3)))
     assert main(["plot", *arguments]) == 2

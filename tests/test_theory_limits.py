@@ -15,6 +15,7 @@ from cobaya.model import get_model
 
 from cobaya_kite import load_model
 from cobaya_kite.boltzmann import cache
+from cobaya_kite.boltzmann.run import Run
 from cobaya_kite.emulator.locate import Emulated
 from cobaya_kite.files import shipped
 
@@ -301,3 +302,23 @@ def test_every_derived_parameter_survives_a_fallback_or_correction_without_spect
         planck | change, requires | dict.fromkeys(expected), extra_args=extra_args
     )
     assert provider.get_param(list(expected)) == pytest.approx(list(expected.values()), rel=3e-4)
+
+
+def test_a_change_that_depends_on_the_parameters_is_corrected_too(
+    provider_for, planck, monkeypatch
+):
+    lcdm, ell = load_model(), np.arange(3201)
+
+    def damped(point):
+        """In place of CAMB with a fixed YHe, whose damping tail follows ombh2 in another way."""
+        factor = np.exp((ell / 2500) ** 2 * (0.01 + 1.2 * (point["ombh2"] - 0.0224)))
+        return {name: values * factor for name, values in lcdm.spectra(**point).items()}
+
+    def run(point, *_, **__):
+        return Run(point | lcdm.derived(["cosmomc_theta"], **point), damped(point), {})
+
+    monkeypatch.setattr("cobaya_kite.theory.correction.cached_run", run)
+    point = planck | {"ombh2": 0.0232, "H0": 68.2}
+    cls = provider_for(point, CL, extra_args={"YHe": 0.25}).get_Cl(ell_factor=True)
+    for name in ("tt", "ee"):
+        np.testing.assert_allclose(cls[name], damped(point)[name][:2501], rtol=1e-4)

@@ -18,7 +18,7 @@ def shipped_names() -> tuple[str, ...]:
     cards = {
         p.parent.name: storage.read_card(p.parent) for p in shipped("trained").glob("*/card.json")
     }
-    return tuple(sorted(cards, key=lambda n: (len(cards[n]["domain"]), cards[n]["lmax"])))
+    return tuple(sorted(cards, key=lambda n: (len(cards[n]["domain"]), cards[n]["lmax"], n)))
 
 
 def model_folder(model: str | os.PathLike) -> Path:

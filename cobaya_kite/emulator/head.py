@@ -67,3 +67,9 @@ class Head:
         if len(self.low_basis) > 1:
             values *= self.low_basis[1].dot(modes)
         return values
+
+
+def make_head(*arrays: np.ndarray) -> Head:
+    """A Head from its arrays in order, with or without the two for the low multipoles."""
+    complete = (*arrays, np.empty((0, 0)), np.empty((1, 0, 0)))[:6]
+    return Head(*(np.ascontiguousarray(array, np.float32) for array in complete))

@@ -61,7 +61,7 @@ def read_arrays(folder: Path, card: Mapping[str, Any], *groups: str) -> dict[str
     if _checksum(card, content) != card["checksum"]:
         raise KiteError(
             f"The model in {folder} is damaged: {path.name} and card.json do not match the "
-            f"checksum. {_REMEDY}"
+            f"checksum, so one was cut short, edited or reordered. {_REMEDY}"
         )
     tree: dict[str, Any] = {}
     with np.load(io.BytesIO(content), allow_pickle=False) as arrays:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 
 from cobaya_kite.errors import KiteError
 from cobaya_kite.files import atomic
@@ -38,7 +39,7 @@ def load(path: Path, columns: list[str]) -> ImportanceRun:
     """Read a run that was saved with the same `columns`."""
     remedy = "start again with --force"
     try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+        with path.open("rb") as file, NpzFile(file, allow_pickle=False) as stored:
             header = json.loads(str(stored["header"]))
             if header["format"] != FORMAT:
                 raise KiteError(f"{path} is from another version of Kite; use that, or {remedy}")
@@ -50,7 +51,8 @@ def load(path: Path, columns: list[str]) -> ImportanceRun:
             parts: dict[str, Any] = {name: stored[name] for name in _ARRAYS}
             for name in _PROPOSALS:
                 if f"{name}.bounds" in stored:
-                    mixture = Mixture(*(stored[f"{name}.{key}"][()] for key in _MIXTURE))
+                    values: list[Any] = [stored[f"{name}.{key}"][()] for key in _MIXTURE]
+                    mixture = Mixture(*values)
                     parts[name] = Proposal(
                         mixture, stored[f"{name}.bounds"], stored[f"{name}.opened"]
                     )

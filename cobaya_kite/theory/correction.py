@@ -24,6 +24,7 @@ _SIGNS = np.array([[1, -1, 1, -1, 1, -1, 1, -1], [-1, 1, 1, 1, -1, 1, -1, -1]])
 _CHI2_LIMIT = 0.2
 _LIMITS = {"pp": 1e-3, "bb": 2e-3, "zrei": 3e-4, "sigma8": 3e-4, "fsigma8": 3e-4, "DH": 1e-3}
 _OTHER_LIMIT = 4e-5
+_HOPELESS = 25  # times a limit: what a correction linear in the parameters cannot mend
 _THERMAL_POINTS, _THERMAL_TERMS = 120, 60
 
 
@@ -49,10 +50,15 @@ class Corrector:
         centre, near, whole = self._boxes(model)
         try:
             model.decoder = self._matched(model, centre, whole)
-            if faults := self._faults(model, centre, near, far=False):
+            faults = self._faults(model, centre, near, far=False)
+            if faults and self.needs.spectra and max(faults)[0] < _HOPELESS:
+                self.say(f"So far {max(faults)[1]}. Correcting with one more run a parameter.")
+                model.decoder = self._sloped(model, centre, near)
+                faults = self._faults(model, centre, near, far=False)
+            if faults:
                 raise KiteError(
                     f"The model {model.name!r} cannot be corrected for"
-                    f" {self.comparison.describe()}: near Planck's best fit, {faults[0]}."
+                    f" {self.comparison.describe()}: near Planck's best fit, {max(faults)[1]}."
                     f" {TRAIN_ADVICE}"
                 )
         except CambFailure as failure:
@@ -61,8 +67,8 @@ class Corrector:
             cut = (near[0] < near[1]) & (np.abs(near) < 1)
             model.domain.trusted = np.where(cut.T, near.T, model.domain.trusted).tolist()
             self.say(
-                f"Far from Planck's best fit, {faults[0]}. So points more than {_NEAR_SIGMAS} sigma"
-                " from it count as outside the domain."
+                f"Far from Planck's best fit, {max(faults)[1]}. So points more than {_NEAR_SIGMAS}"
+                " sigma from it count as outside the domain."
             )
         return model
 
@@ -131,8 +137,21 @@ class Corrector:
             decoder = adjust.match_spectra(decoder, x, spectra)
         return decoder
 
-    def _faults(self, model: Model, centre: np.ndarray, box: np.ndarray, far: bool) -> list[str]:
-        """What misses its limit at two points, most of the way to corners of `box`."""
+    def _sloped(self, model: Model, centre: np.ndarray, near: np.ndarray) -> Decoder:
+        """Matched also half way to the farther face of `near` on each axis that varies."""
+        low, high = near - centre
+        steps = np.diag(np.where(high > -low, high, low) / 2)[low < high]
+        runs = [self._run(model, x) for x in centre + steps]
+        wanted = {
+            name: np.array([run.all_spectra[name][: model.lmax + 1] for run in runs])
+            for name in runs[0].all_spectra
+        }
+        return adjust.match_slopes(model.decoder, centre, centre + steps, wanted)
+
+    def _faults(
+        self, model: Model, centre: np.ndarray, box: np.ndarray, far: bool
+    ) -> list[tuple[float, str]]:
+        """What misses its limit, and by what factor, at two points near corners of `box`."""
         faults = []
         for signs in -_SIGNS if far else _SIGNS:
             corner = np.where(np.resize(signs, len(centre)) > 0, box[1], box[0])
@@ -140,13 +159,14 @@ class Corrector:
             for name, (error, limit) in self._errors(model, x, self._run(model, x)).items():
                 limit *= (5 if "chi2" in name else 2) if far else 1
                 if not error <= limit:
-                    faults.append(f"{name} against CAMB is {error:.2g} (the limit is {limit:.2g})")
+                    text = f"{name} against CAMB is {error:.2g} (the limit is {limit:.2g})"
+                    faults.append((np.nan_to_num(error / limit, nan=np.inf), text))
         return faults
 
     def _errors(
         self, model: Model, x: np.ndarray, truth: Computed
     ) -> dict[str, tuple[float, float]]:
-        """Each error with its limit, which is never below what the uncorrected model achieves."""
+        """Each error with its limit, which leaves room for the uncorrected model's own error."""
         own, errors = model.card["accuracy"]["core"], {}
         if lmax := self.needs.lmax if self.needs.spectra else 0:
             spectra = model.spectra_at(x, self.needs.spectra, lmax)
@@ -166,7 +186,7 @@ class Corrector:
         for name, value in zip(truth.names, truth.log_scalars(), strict=True):
             quantity = name.partition("(")[0]
             limit = max(
-                _LIMITS.get(quantity, _OTHER_LIMIT), own["greatest_fractional_error"][quantity]
+                _LIMITS.get(quantity, _OTHER_LIMIT), 2 * own["greatest_fractional_error"][quantity]
             )
             errors[f"the error of {name}"] = abs(logs[model.scalar_rows[name]] - value), limit
         return errors

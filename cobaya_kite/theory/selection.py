@@ -58,7 +58,9 @@ def _best(cards: Mapping[str, Mapping], needs: Needs, camb: str, advice: str) ->
 
     def large_differences(name: str) -> int:
         differences = compare(cards[name], needs, camb).differences
-        return sum(
+        # How the mass is shared matters little at the usual mass, and much where it varies.
+        shared = "num_massive_neutrinos" in differences and "mnu" in cards[name]["domain"]
+        return shared + sum(
             abs(a - b) > _SMALL * widths[key]
             for key, (a, b) in differences.items()
             if key in widths

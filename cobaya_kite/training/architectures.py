@@ -8,12 +8,12 @@ from scipy.linalg import cholesky, solve_triangular
 
 from cobaya_kite.emulator.decoder import Decoder
 from cobaya_kite.emulator.encoder import Encoder
-from cobaya_kite.emulator.head import Head
+from cobaya_kite.emulator.head import Head, make_head
 from cobaya_kite.emulator.network import Dense, Network, Polynomial
 from cobaya_kite.paper import LMAX
 from cobaya_kite.training.autoencoder import Examples, train_jointly
 from cobaya_kite.training.compress import compress
-from cobaya_kite.training.decoder_start import empty_bump, make_head, start_decoder
+from cobaya_kite.training.decoder_start import empty_bump, start_decoder
 from cobaya_kite.training.encoder_start import (
     encoded_errors,
     informative_modes,

@@ -4,7 +4,7 @@ import numpy as np
 
 from cobaya_kite.emulator.bump import Bump, bump_inputs
 from cobaya_kite.emulator.decoder import Decoder
-from cobaya_kite.emulator.head import Head
+from cobaya_kite.emulator.head import make_head
 from cobaya_kite.emulator.misfit import fractional_error, scale_of
 from cobaya_kite.emulator.network import Network, Polynomial
 from cobaya_kite.training.compress import components, compress
@@ -70,12 +70,6 @@ def start_decoder(recipe: Recipe, surrogate: Surrogate) -> Decoder:
         heads,
         {"weights": (scalars * tolerances[:, None]).astype(np.float32), "offsets": offsets},
     )
-
-
-def make_head(*arrays: np.ndarray) -> Head:
-    """A Head from its arrays in order, with or without the two for the low multipoles."""
-    complete = (*arrays, np.empty((0, 0)), np.empty((1, 0, 0)))[:6]
-    return Head(*(np.ascontiguousarray(array, np.float32) for array in complete))
 
 
 def empty_bump(d: int) -> Bump:

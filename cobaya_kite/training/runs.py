@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 
 from cobaya_kite.boltzmann.run import Run
 from cobaya_kite.emulator.decoder import SPECTRA
@@ -44,7 +45,7 @@ def write_runs(path: Path, origin: Mapping[str, Any], results: Results) -> None:
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[dict[str, Any], Mapping[str, np.ndarray]]]:
     try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+        with path.open("rb") as file, NpzFile(file, allow_pickle=False) as arrays:
             header = json.loads(arrays["header"].tobytes())
             if (version := header["format_version"]) == FORMAT_VERSION:
                 yield header, arrays
