@@ -4,6 +4,8 @@ import importlib.util
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 
 import pytest
 import yaml
@@ -83,3 +85,16 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles
             ]
+
+
+def test_the_benchmarks_that_the_manual_names_exist_and_import():
+    named = {
+        name
+        for page in PAGES
+        for name in re.findall(r"benchmarks/(\w+)\.py", page.read_text("utf-8"))
+    }
+    scripts = {path.stem for path in (ROOT / "benchmarks").glob("*.py")}
+    assert {"speed", "accuracy"} <= named <= scripts
+    with_peers = {"emulator_speed", "sampler", "sampler_accuracy", "sampler_peers"}
+    code = f"import {', '.join(sorted(scripts - with_peers))}"
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT / "benchmarks", check=True)

@@ -18,7 +18,7 @@ from cobaya_kite.cli import main
 from cobaya_kite.paper import BOX
 from cobaya_kite.training.runs import read_runs
 
-SHIPPED = ["lcdm", "lcdm-high", "extended"]
+SHIPPED = ["lcdm", "lcdm-high", "extended", "extended-3nu"]
 TABLE_2 = np.array([0.007, 0.017, 0.016, 0.004, 0.2, 0.019])  # per cent, in the order of BOX
 POINT = [0.0219, 0.1237, 70.3, 0.951, 0.067, 2.04e-9]
 in_the_box = st.tuples(*(st.floats(*ends) for ends in BOX.values()))
@@ -31,8 +31,8 @@ def lcdm():
 
 def held_out(name, split):
     """The stored CAMB runs that a shipped model was not trained on."""
-    _, runs = read_runs(ROOT / "trained" / name / "runs" / "all.npz")
-    runs = [run for (kind, _), run in runs.items() if kind == split]
+    files = [read_runs(path)[1] for path in (ROOT / "trained" / name / "runs").glob("*.npz")]
+    runs = [run for file in files for (kind, _), run in file.items() if kind == split]
     names = [key for key in runs[0].point if key != "cosmomc_theta"]
     points = {key: np.array([run.point[key] for run in runs]) for key in names}
     return points, {key: np.array([run.spectra[key] for run in runs]) for key in runs[0].spectra}
@@ -104,9 +104,10 @@ def test_lcdm_high_on_held_out_runs():
     assert percent(ours, truth, "tt", 2, 9001) <= 0.02
 
 
-def test_extended_on_held_out_runs():
-    points, truth = held_out("extended", "core")
-    assert np.median(joint_chi2(load_model("extended").spectra(**points), truth, 2500)) <= 0.1
+@pytest.mark.parametrize("name", ["extended", "extended-3nu"])
+def test_extended_on_held_out_runs(name):
+    points, truth = held_out(name, "core")
+    assert np.median(joint_chi2(load_model(name).spectra(**points), truth, 2500)) <= 0.1
 
 
 @pytest.mark.parametrize("name", SHIPPED)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import yaml
 from cobaya import run
+from cobaya.yaml import yaml_load_file
 from conftest import ROOT
 from tiny import RECIPE
 
@@ -59,3 +60,14 @@ def test_a_sampler_resumes(stored):
     assert np.isin(earlier, sampler.samples()["x"]).mean() > 0.9
     # The likelihood's integral is 2 pi, and the prior's volume is 16 x 18.
     assert sampler.products()["logZ"] == pytest.approx(np.log(2 * np.pi / 288), abs=0.02)
+
+
+def test_a_chain_resumes_with_its_model(stored, monkeypatch):
+    monkeypatch.chdir(stored)
+    info = yaml_load_file("chain.input.yaml")
+    info["sampler"]["mcmc"]["max_samples"] = 20
+    before = np.loadtxt("chain.1.txt")
+    run(info, resume=True, debug=logging.ERROR)
+    after = np.loadtxt("chain.1.txt")
+    assert len(after) == 20
+    np.testing.assert_equal(after[:10], before)

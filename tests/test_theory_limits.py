@@ -104,6 +104,7 @@ def test_refusals(provider_for, planck, params, requires, options, message):
         ({}, {"Cl": {"tt": 9001, "pp": 4000}}, {"lens_potential_accuracy": 8}, "lcdm-high"),
         ({"nnu": sampled(3.1, 1, 5)}, CL, {}, "extended"),
         ({"mnu": 0}, CL, {}, "extended"),
+        ({"mnu": sampled(0.1, 0, 5)}, CL, {"num_massive_neutrinos": 3}, "extended-3nu"),
         ({"w": -0.9, "H0": 64.5}, CL, {"dark_energy_model": "DarkEnergyPPF"}, "extended"),
     ],
 )

@@ -205,7 +205,7 @@ def test_any_recipe_is_read_or_refused(changes):
     assert repr(parse_recipe(recipe.describe()).describe()) == repr(recipe.describe())
 
 
-@pytest.mark.parametrize("name", ["lcdm", "lcdm-high", "extended"])
+@pytest.mark.parametrize("name", ["lcdm", "lcdm-high", "extended", "extended-3nu"])
 def test_each_shipped_model_is_its_recipes(name, tmp_path):
     recipe, card = recipe_for(name, tmp_path, None, print), cobaya_kite.load_model(name).card
     assert (recipe.settings, recipe.domain.describe()) == (card["camb_settings"], card["domain"])

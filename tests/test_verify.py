@@ -94,7 +94,12 @@ def test_help(command, capsys):
 
 def test_models_lists_the_shipped_ones(capsys):
     assert main(["models", "--json"]) == 0
-    assert list(json.loads(capsys.readouterr().out)) == ["lcdm", "lcdm-high", "extended"]
+    assert list(json.loads(capsys.readouterr().out)) == [
+        "lcdm",
+        "lcdm-high",
+        "extended",
+        "extended-3nu",
+    ]
     assert main(["models"]) == 0
     assert "0.017 to 0.029" in capsys.readouterr().out
 

@@ -63,6 +63,7 @@ class Kite(BoltzmannBase):
     """
 
     file_base_name = "Kite"
+    _at_resume_prefer_new = [*BoltzmannBase._at_resume_prefer_new, "max_error_chi2"]  # noqa: RUF012
     model: Any  # the option until set-up ends, and then the model itself
     outside: str
     max_error_chi2: float
