@@ -42,7 +42,7 @@ def spectra() -> list[Case]:
         name = f"pars2ps, {count} at a time"
         found.append(against(name, partial(pars2ps, p), "cosmopower-jax", peer(p), number))
     found.append(against(name, partial(pars2ps, p), "its matrix products alone", products_alone()))
-    found.append(tenfold("pars2ps, 100,000", pars2ps, many))
+    found.append(tenfold("pars2ps, 100,000", pars2ps, many, rounds=9))
     for name in shipped_names():
         model = load_model(name)
         point = model.parameters_at(model.domain.core.mean(axis=0))
@@ -53,14 +53,14 @@ def spectra() -> list[Case]:
     for count, number in ((1, 20), (100, 2)):
         case, ours = f"ps2pars, {count} at a time", partial(ps2pars, s[:count])
         found.append(against(case, ours, "cosmopower-jax, forward", peer(many[:count]), number))
-    return [*found, tenfold("ps2pars, 100,000", ps2pars, s)]
+    return [*found, tenfold("ps2pars, 100,000", ps2pars, s, rounds=1)]
 
 
-def tenfold(name: str, function: Callable, rows: np.ndarray) -> Case:
+def tenfold(name: str, function: Callable, rows: np.ndarray, rounds: int) -> Case:
     def in_parts() -> list:
         return [function(part) for part in np.split(rows, 10)]
 
-    return against(name, partial(function, rows), "10 x 10,000", in_parts, rounds=2)
+    return against(name, partial(function, rows), "10 x 10,000", in_parts, rounds=rounds)
 
 
 def products_alone() -> Callable[[], Any]:
