@@ -56,11 +56,11 @@ def _best(cards: Mapping[str, Mapping], needs: Needs, camb: str, advice: str) ->
         for n, axis in cards[name]["domain"].items()
     }
 
-    def large_differences(name: str) -> int:
+    def large_differences(name: str) -> float:
         differences = compare(cards[name], needs, camb).differences
-        # How the mass is shared matters little at the usual mass, and much where it varies.
+        # Between models that vary the neutrinos' mass, how they share it breaks a tie.
         shared = "num_massive_neutrinos" in differences and "mnu" in cards[name]["domain"]
-        return shared + sum(
+        return shared / 2 + sum(
             abs(a - b) > _SMALL * widths[key]
             for key, (a, b) in differences.items()
             if key in widths
