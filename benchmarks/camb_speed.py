@@ -2,7 +2,6 @@
 
 import json
 import tempfile
-import time
 from pathlib import Path
 
 import joblib
@@ -40,16 +39,12 @@ def cases() -> list[Case]:
             folder=folder,
         )
         verify = command("-m", "cobaya_kite", "verify", "chains/kite_tt_lite_fast", folder=folder)
-    # A process's first run also builds CAMB's table of Bessel functions.
-    marks = [time.perf_counter()]
-    marks += [
-        time.perf_counter()
-        for _ in run_many(dict(list(plan(recipe, 20).items())[:4]), recipe.settings, 1)
-    ]
-    first, later = marks[1] - marks[0], (marks[-1] - marks[1]) / 3
+    # The same runs on one core. A process's first also builds CAMB's table of Bessel functions.
+    points = plan(recipe, recipe.max_runs)
+    first, *later = (run.seconds for _, run in run_many(points, recipe.settings, 1))
 
     def ideal(count: int) -> float:
-        return first + (count / cores - 1) * later
+        return first + (count / cores - 1) * sum(later) / len(later)
 
     alone = "ideal scaling of one core"
     return [

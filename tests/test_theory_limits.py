@@ -323,3 +323,12 @@ def test_a_change_that_depends_on_the_parameters_is_corrected_too(
     cls = provider_for(point, CL, extra_args={"YHe": 0.25}).get_Cl(ell_factor=True)
     for name in ("tt", "ee"):
         np.testing.assert_allclose(cls[name], damped(point)[name][:2501], rtol=1e-4)
+
+
+def test_growth_is_checked_where_it_is_used(provider_for, planck):
+    options = {"model": "lcdm", "extra_args": {"num_massive_neutrinos": 3}}
+    params = camb.set_params(**planck, **options["extra_args"], redshifts=[0], WantCls=False)
+    sigma8 = provider_for(planck, {"sigma8": None}, **options).get_param("sigma8")
+    assert sigma8 == pytest.approx(camb.get_results(params).get_sigma8_0(), rel=3e-4)
+    with pytest.raises(LoggedError, match=r"cannot be corrected.*sigma8\(200\)"):
+        provider_for(planck, {"sigma8_z": {"z": [150]}}, **options)

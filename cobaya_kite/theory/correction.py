@@ -184,7 +184,10 @@ class Corrector:
                 )
         logs = model.decoder.log_scalars(x.tolist())
         for name, value in zip(truth.names, truth.log_scalars(), strict=True):
-            quantity = name.partition("(")[0]
+            quantity, _, redshift = name.rstrip(")").partition("(")
+            # Growth between the recorded redshifts also draws on the next few.
+            if redshift and 1 + float(redshift) > 3 * (1 + self.needs.growth_reach):
+                continue
             limit = max(
                 _LIMITS.get(quantity, _OTHER_LIMIT), 2 * own["greatest_fractional_error"][quantity]
             )

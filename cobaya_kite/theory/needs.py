@@ -65,6 +65,11 @@ class Needs:
         return not {"sigma8", *GROWTH_PRODUCTS}.isdisjoint(wanted)
 
     @property
+    def growth_reach(self) -> float:
+        """The highest redshift at which growth is asked for."""
+        return max((max(z) for n, z in self.redshifts.items() if n in GROWTH_PRODUCTS), default=0)
+
+    @property
     def scalars(self) -> list[str]:
         """The emulated scalars, growth aside, that results depend on."""
         wanted = {"zrei" if name == "zre" else name for name in self.derived}
