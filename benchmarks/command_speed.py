@@ -61,11 +61,13 @@ def crowded() -> list[Case]:
         with ThreadPoolExecutor(cores := os.cpu_count() or 1) as pool:
             return max(pool.map(partial(command, "-c"), [code] * cores))
 
-    return [
-        whole(f"{name} on every core at once", at_once(code), "with one BLAS thread set", serial)
-        for name, code in (("pars2ps batches", batches), ("mcmc chains", chains))
-        for serial in [at_once(one_thread + code).wall]
-    ]
+    found = []
+    for name, code in (("pars2ps batches", batches), ("mcmc chains", chains)):
+        serial, ours = at_once(one_thread + code).wall, at_once(code)
+        found.append(
+            whole(f"{name} on every core at once", ours, "with one BLAS thread set", serial)
+        )
+    return found
 
 
 def cases() -> list[Case]:

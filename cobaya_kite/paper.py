@@ -12,7 +12,6 @@ from cobaya_kite.emulator.model import Model
 from cobaya_kite.errors import DomainError, KiteError
 
 LMAX = 2650
-_FLOAT64 = np.dtype(float)
 _ELL = slice(2, LMAX + 1)
 # The paper's Table 1.
 BOX = {
@@ -37,7 +36,7 @@ def _lcdm() -> tuple[Model, Spectra]:
 def _rows(values: ArrayLike, width: int, content: str) -> np.ndarray:
     try:
         array = np.asarray(values)
-        if array.dtype is not _FLOAT64 and array.dtype.kind != "f":
+        if array.dtype.kind != "f":
             array = array.astype(float, casting="same_kind")
     except (TypeError, ValueError) as error:
         raise KiteError(f"Expected numbers: {content} ({error}).") from None

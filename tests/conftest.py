@@ -1,6 +1,8 @@
+import importlib.util
 import logging
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -16,6 +18,16 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 ROOT = Path(__file__).parents[1]
 WITH_CAMB = yaml.safe_load((ROOT / "tests" / "camb_posterior.yaml").read_text())
+needs_keras = pytest.mark.skipif(
+    not importlib.util.find_spec("tensorflow"), reason="needs cobaya-kite[train]"
+)
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,6 +1,5 @@
 """Kills during a fit or a stock chain, folders that stop taking files, and rival recipes."""
 
-import importlib.util
 import json
 import os
 import shutil
@@ -14,7 +13,7 @@ import numpy as np
 import psutil
 import pytest
 import yaml
-from conftest import ROOT
+from conftest import ROOT, needs_keras, wait_for
 from tiny import RECIPE
 
 from cobaya_kite import KiteError, load_model
@@ -35,13 +34,6 @@ def start(*words, **options):
     return psutil.Popen(
         command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options
     )
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 @pytest.fixture
@@ -90,7 +82,7 @@ def test_a_kill_at_any_step_of_packing_or_saving_loses_nothing(tmp_path, monkeyp
     assert ratios == {1, 2.718}
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("tensorflow"), reason="needs cobaya-kite[train]")
+@needs_keras
 def test_a_fit_that_is_killed_or_interrupted_leaves_the_old_model_and_runs_again(recipe, tmp_path):
     folder = shutil.copytree(STORED, tmp_path / "m")
     words = ["cobaya_kite", "train", recipe, "-o", folder, "--epochs", 5000]

@@ -15,6 +15,7 @@ import numpy as np
 import psutil
 import pytest
 import yaml
+from conftest import wait_for
 from tiny import RECIPE
 
 from cobaya_kite import KiteError
@@ -52,11 +53,7 @@ def stored(folder):
 
 
 def wait_for_runs(folder, count):
-    for _ in range(1200):
-        if len(list(folder.glob("runs/[!.]*-*.npz"))) >= count:
-            return
-        time.sleep(0.05)
-    raise TimeoutError
+    wait_for(lambda: len(list(folder.glob("runs/[!.]*-*.npz"))) >= count, seconds=60)
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,5 @@
 """Files that earlier releases wrote still open. `released/` holds them as they were written."""
 
-import importlib.util
 import json
 import logging
 import shutil
@@ -10,7 +9,7 @@ import pytest
 import yaml
 from cobaya import run
 from cobaya.yaml import yaml_load_file
-from conftest import ROOT
+from conftest import ROOT, needs_keras
 from tiny import RECIPE
 
 from cobaya_kite import load_model
@@ -44,7 +43,7 @@ def test_a_training_set_holds_the_spectra_that_its_model_learnt(stored):
         np.testing.assert_allclose(model.spectra(**point)["tt"], one.spectra["tt"], rtol=1e-3)
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("tensorflow"), reason="needs cobaya-kite[train]")
+@needs_keras
 def test_a_training_set_is_fitted_again_with_no_camb_run(stored, capsys):
     (stored / "recipe.yaml").write_text(yaml.safe_dump(RECIPE, sort_keys=False))
     assert main(["train", str(stored / "recipe.yaml"), "-o", str(stored / "model")]) == 0

@@ -10,6 +10,7 @@ import pytest
 import yaml
 from cobaya.log import LoggedError
 from cobaya.run import run
+from conftest import needs_keras
 from hypothesis import given
 from hypothesis import strategies as st
 from tiny import INPUT, RECIPE
@@ -20,10 +21,6 @@ from cobaya_kite.files import shipped
 from cobaya_kite.inputs import read_input, with_theory
 from cobaya_kite.training.recipe import parse_recipe
 from cobaya_kite.training.source import recipe_for
-
-needs_keras = pytest.mark.skipif(
-    not importlib.util.find_spec("tensorflow"), reason="needs cobaya-kite[train]"
-)
 
 
 def train(folder, *options, **changes):

@@ -59,7 +59,7 @@ class Projector:
         return self.unchecked(self._domain.checked(x))
 
     def unchecked(self, x: np.ndarray) -> np.ndarray:
-        """The same, reaching a little beyond the cube for finite differences at its faces."""
+        """The same, for located points, and for finite differences just beyond the cube."""
         coefficients = self.coefficients(x)
         if coefficients.ndim == 1:
             return self.mean + coefficients.dot(self._matrix32)

@@ -44,7 +44,7 @@ class BandPowers:
     def __call__(self, batch: Batch | None = None) -> np.ndarray:
         cosmology = self._theory.current_state["cosmology"] if batch is None else batch.cosmology
         if isinstance(cosmology, Emulated):
-            return self._projector(np.transpose(cosmology.x))
+            return self._projector.unchecked(np.transpose(cosmology.x))
         parts = [
             w @ cosmology.spectra((name,), w.shape[1] - 1)[0] for name, w in self._windows.items()
         ]

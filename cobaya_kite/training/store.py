@@ -99,8 +99,12 @@ class RunStore:
         return keys
 
     def _results(self) -> Results:
-        self._keys()
-        results = {key: run for path in self._paths() for key, run in read_runs(path)[1].items()}
+        results: Results = {}
+        for path in self._paths():
+            header, content = read_runs(path)
+            if content:
+                self._check(path, header)
+            results |= content
         return dict(sorted(results.items()))
 
     def _check(self, path: Path, header: dict) -> None:

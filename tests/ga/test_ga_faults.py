@@ -4,11 +4,11 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import psutil
 import pytest
+from conftest import wait_for
 
 from kite_ga.cli import main
 
@@ -18,13 +18,6 @@ SMALL = ["--population", "200", "--refits", "250", "--plots", "none", "--quiet"]
 
 def arguments(root, generations, jobs=1):
     return ["fit", "-o", str(root), "--generations", str(generations), "--jobs", str(jobs), *SMALL]
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def ended(process):
